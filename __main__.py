@@ -1,0 +1,3 @@
+from clearance.program import main
+
+main()

@@ -1,0 +1,1 @@
+"""What every domain shares: findings, config, YAML, HTTP and the check resource."""

@@ -1,0 +1,107 @@
+"""Findings: the one way in which Clearance says anything about what it checked."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
+from typing import Self
+
+from clearance.core.types import Json, KeyPath
+
+
+class Severity(StrEnum):
+    OK = "ok"
+    SKIPPED = "skipped"
+    WARNING = "warning"
+    ERROR = "error"
+
+
+@dataclass(frozen=True)
+class Location:
+    file: str
+    line: int
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}"
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One verdict on one subject.
+
+    Findings are kept in Pulumi state, so their text must be the same on every run and free of secrets.
+    """
+
+    check: str
+    severity: Severity
+    subject: str
+    message: str
+    remedy: str = ""
+    isolated: bool = False
+    """An error that concerns its subject alone, and lets the run go on."""
+    path: KeyPath = field(default=(), compare=False)
+    """Where the subject is declared in its config section, from which `location` is worked out."""
+    location: Location | None = field(default=None, compare=False)
+
+    @property
+    def blocks(self) -> bool:
+        return self.severity is Severity.ERROR and not self.isolated
+
+    def isolate(self) -> Self:
+        return replace(self, isolated=True)
+
+    def at(self, *path: str | int) -> Self:
+        return replace(self, path=path)
+
+    def to_json(self) -> Json:
+        """The public form, as in stack outputs and JSON reports."""
+        public: Json = {
+            "check": self.check,
+            "severity": self.severity.value,
+            "subject": self.subject,
+            "message": self.message,
+            "remedy": self.remedy,
+        }
+        if self.location:
+            public |= {"file": self.location.file, "line": self.location.line}
+        return public
+
+    def to_record(self) -> Json:
+        """The form that crosses a process boundary."""
+        return self.to_json() | {"isolated": self.isolated}
+
+    @classmethod
+    def from_record(cls, record: Json) -> Self:
+        return cls(
+            record["check"],
+            Severity(record["severity"]),
+            record["subject"],
+            record["message"],
+            record["remedy"],
+            isolated=record.get("isolated", False),
+            location=Location(record["file"], int(record["line"])) if "file" in record else None,
+        )
+
+
+def ok(check: str, subject: str, message: str) -> Finding:
+    return Finding(check, Severity.OK, subject, message)
+
+
+def skipped(check: str, subject: str, message: str, remedy: str = "") -> Finding:
+    return Finding(check, Severity.SKIPPED, subject, message, remedy)
+
+
+def warning(check: str, subject: str, message: str, remedy: str) -> Finding:
+    return Finding(check, Severity.WARNING, subject, message, remedy)
+
+
+def error(check: str, subject: str, message: str, remedy: str) -> Finding:
+    return Finding(check, Severity.ERROR, subject, message, remedy)
+
+
+def has_error(findings: Iterable[Finding]) -> bool:
+    return any(finding.severity is Severity.ERROR for finding in findings)
+
+
+def ordered(findings: Iterable[Finding]) -> list[Finding]:
+    """Without repeats, and in an order that does not depend on which check finished first."""
+    return sorted(dict.fromkeys(findings), key=lambda f: (f.subject, f.check, f.message, f.severity))

@@ -1,0 +1,52 @@
+"""Follows values that the user marked secret, after they have become plain strings."""
+
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from clearance.core.findings import Finding
+from clearance.core.unknown import UNKNOWN
+
+# Masking shorter values would shred ordinary words, and so give the value away.
+_SHORTEST_MASKED = 4
+
+
+@dataclass(frozen=True)
+class Secrets:
+    values: frozenset[str] = frozenset()
+
+    @classmethod
+    def of(cls, *values: Any) -> "Secrets":
+        """Every string inside `values`, also as JSON and `repr` would spell it."""
+        texts = {text.strip() for text in _strings(values)} - {"", UNKNOWN}
+        spellings = ((text, json.dumps(text)[1:-1], repr(text)[1:-1]) for text in texts)
+        return cls(frozenset(spelling for group in spellings for spelling in group))
+
+    def __or__(self, other: "Secrets") -> "Secrets":
+        return Secrets(self.values | other.values)
+
+    def found_in(self, text: str) -> bool:
+        return any(value in text for value in self.values)
+
+    def redact(self, findings: Iterable[Finding]) -> list[Finding]:
+        masks = [(v, "[secret]") for v in sorted(self.values, key=len)[::-1] if len(v) >= _SHORTEST_MASKED]
+        masks.append((UNKNOWN, "[unknown]"))
+
+        def mask(text: str) -> str:
+            for value, placeholder in masks:
+                text = text.replace(value, placeholder)
+            return text
+
+        return [
+            replace(f, subject=mask(f.subject), message=mask(f.message), remedy=mask(f.remedy))
+            for f in findings
+        ]
+
+
+def _strings(value: Any) -> Iterable[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, Mapping | list | tuple):
+        for item in value.values() if isinstance(value, Mapping) else value:
+            yield from _strings(item)

@@ -1,0 +1,55 @@
+"""Waivers turn a named error into a warning until a date."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from datetime import date
+from typing import Any
+
+from pydantic import ConfigDict, Field, RootModel, field_validator
+
+from clearance.core.config import ConfigModel, invalid, parse
+from clearance.core.findings import Finding, Severity
+
+
+class Waiver(ConfigModel):
+    """Lets a run go on despite one known error."""
+
+    check: str = Field(min_length=1)
+    """The finding's check id, such as `docker.unreachable`."""
+    subject: str = Field(min_length=1)
+    """The finding's subject, such as `account/hub`."""
+    until: date
+    """The last day, in UTC, on which the waiver holds."""
+    reason: str = Field(min_length=1)
+    """Why the error may stand. It is shown with the warning."""
+
+    @field_validator("until", mode="before")
+    @classmethod
+    def _read_date(cls, value: Any) -> date:
+        # The engine hands on an unquoted date with a time of day after it.
+        try:
+            return date.fromisoformat(str(value)[:10])
+        except ValueError:
+            raise invalid("This is not a date.", 'Write it as year-month-day: "2027-01-15".') from None
+
+
+class _Waivers(RootModel[tuple[Waiver, ...]]):
+    model_config = ConfigDict(defer_build=True)
+
+
+def parse_waivers(data: Any) -> tuple[Waiver, ...]:
+    return parse(_Waivers, data, "clearance:waive").root
+
+
+def waive(findings: Iterable[Finding], waivers: Iterable[Waiver], today: date) -> list[Finding]:
+    latest = {(w.check, w.subject): w for w in sorted(waivers, key=lambda waiver: waiver.until)}
+    return [_waive(finding, latest.get((finding.check, finding.subject)), today) for finding in findings]
+
+
+def _waive(finding: Finding, waiver: Waiver | None, today: date) -> Finding:
+    if waiver is None or finding.severity is not Severity.ERROR:
+        return finding
+    if waiver.until < today:
+        return replace(finding, message=f"{finding.message} Its waiver ended on {waiver.until}.")
+    message = f"{finding.message} Waived until {waiver.until}: {waiver.reason}"
+    return replace(finding, severity=Severity.WARNING, message=message)

@@ -1,0 +1,193 @@
+"""Reads YAML as Go does, remembers lines, and refuses what is ambiguous or explosive.
+
+PyYAML parses. The values are built here from its events, because its own constructor follows other scalar
+rules, lets a repeated key win silently, recurses without a limit, and quotes the source in its errors.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from clearance.core.errors import ClearanceError
+from clearance.core.findings import Finding, Location, Severity
+from clearance.core.types import follow
+from clearance.core.yamlscalars import Dialect, resolve_scalar
+
+MAX_BYTES = 32 * 2**20
+MAX_DEPTH = 100
+MAX_VALUES = 1_000_000
+
+_STRING_TAGS = ("!", "tag:yaml.org,2002:str", "tag:yaml.org,2002:binary", "tag:yaml.org,2002:timestamp")
+
+
+@dataclass(frozen=True)
+class Document:
+    value: Any
+    file: str
+    line: int
+    _lines: dict[tuple[int, str | int], int] = field(default_factory=dict, repr=False)
+
+    def locate(self, *path: str | int) -> Location:
+        """The line of the value at `path`, or of the nearest ancestor that exists."""
+        value, line = self.value, self.line
+        for step in path:
+            if (id(value), step) not in self._lines:
+                break
+            value, line = value[step], self._lines[id(value), step]
+        return Location(self.file, line)
+
+    def child(self, *path: str | int) -> "Document":
+        return Document(follow(self.value, path), self.file, self.locate(*path).line, self._lines)
+
+
+def read_bytes(path: Path) -> bytes:
+    """A file that the user named, up to the size limit."""
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+    except OSError as failure:
+        remedy = "Check the path and the file's permissions."
+        raise _refusal(str(path), None, f"The file cannot be read: {failure.strerror}.", remedy) from None
+    if len(content) > MAX_BYTES:
+        raise _refusal(str(path), 1, f"The file is larger than {MAX_BYTES // 2**20} MiB.", "Split it.")
+    return content
+
+
+def read_documents(path: Path, dialect: Dialect = Dialect.KUBERNETES) -> list[Document]:
+    return load_documents(read_bytes(path), str(path), dialect)
+
+
+def load_documents(source: bytes | str, name: str, dialect: Dialect = Dialect.KUBERNETES) -> list[Document]:
+    """Every document that is not empty. `name` stands for the source in messages."""
+    try:
+        return _Builder(yaml.parse(source, Loader=yaml.CSafeLoader), name, dialect).documents()
+    except yaml.MarkedYAMLError as failure:
+        line = failure.problem_mark.line + 1 if failure.problem_mark else 1
+        remedy = "Correct the syntax at or just before this line. Indent with spaces, never tabs."
+        raise _refusal(name, line, f"This is not valid YAML: {failure.problem}.", remedy) from None
+    except (yaml.YAMLError, UnicodeError):
+        raise _refusal(name, 1, "This is not UTF-8 text.", "Save the file as UTF-8.") from None
+
+
+def load_mapping(source: bytes | str, name: str, dialect: Dialect = Dialect.KUBERNETES) -> Document:
+    """A source that holds one mapping, or nothing."""
+    first, *others = load_documents(source, name, dialect) or [Document({}, name, 1)]
+    if others:
+        raise _refusal(name, others[0].line, "A second document starts here.", "Keep one document only.")
+    if not isinstance(first.value, dict):
+        raise _refusal(name, first.line, "The document is not a mapping.", "Write it as key: value pairs.")
+    return first
+
+
+def _refusal(name: str, line: int | None, message: str, remedy: str) -> ClearanceError:
+    location = Location(name, line) if line else None
+    return ClearanceError(Finding("file.invalid", Severity.ERROR, name, message, remedy, location=location))
+
+
+@dataclass(frozen=True)
+class _Anchor:
+    value: Any
+    values: int
+    characters: int
+    height: int
+
+
+class _Builder:
+    """Counts an alias at its expanded size, since that is what everything downstream will walk."""
+
+    def __init__(self, events: Iterator[Any], name: str, dialect: Dialect) -> None:
+        self._events, self._name, self._dialect = events, name, dialect
+        self._anchors: dict[str, _Anchor] = {}
+        self._lines: dict[tuple[int, str | int], int] = {}
+        self._values = self._characters = self._deepest = 0
+        # Lines are filed under `id()`, so a mapping that is only merged must not be collected.
+        self._merged: list[Any] = []
+
+    def documents(self) -> list[Document]:
+        documents = []
+        for event in self._events:
+            if isinstance(event, yaml.NodeEvent) and (value := self._node(event, 1)) is not None:
+                documents.append(Document(value, self._name, _line(event), self._lines))
+        return documents
+
+    def _node(self, event: Any, depth: int) -> Any:
+        if isinstance(event, yaml.AliasEvent):
+            return self._alias(event, depth)
+        values, characters, deepest = self._values, self._characters, self._deepest
+        self._deepest = 0
+        self._spend(event, 1, len(getattr(event, "value", "")), depth)
+        if isinstance(event, yaml.ScalarEvent):
+            is_text = bool(event.style) if event.tag is None else event.tag in _STRING_TAGS
+            value = event.value if is_text else resolve_scalar(event.value, self._dialect)
+        elif isinstance(event, yaml.SequenceStartEvent):
+            value = self._sequence(depth)
+        else:
+            value = self._mapping(depth)
+        if event.anchor:
+            size = (self._values - values, self._characters - characters, self._deepest - depth)
+            self._anchors[event.anchor] = _Anchor(value, *size)
+        self._deepest = max(self._deepest, deepest)
+        return value
+
+    def _alias(self, event: Any, depth: int) -> Any:
+        anchor = self._anchors.get(event.anchor)
+        if anchor is None:
+            remedy = "Define the anchor before it is used, or quote a value that starts with `*`."
+            raise self._refuse(event, "This alias refers to no finished anchor.", remedy)
+        self._spend(event, anchor.values, anchor.characters, depth + anchor.height)
+        return anchor.value
+
+    def _sequence(self, depth: int) -> list[Any]:
+        items: list[Any] = []
+        while not isinstance(event := next(self._events), yaml.SequenceEndEvent):
+            self._lines[id(items), len(items)] = _line(event)
+            items.append(self._node(event, depth + 1))
+        return items
+
+    def _mapping(self, depth: int) -> dict[str, Any]:
+        mapping: dict[str, Any] = {}
+        inherited: dict[str, Any] = {}
+        while not isinstance(event := next(self._events), yaml.MappingEndEvent):
+            if not isinstance(event, yaml.ScalarEvent):
+                raise self._refuse(event, "A key must be text.", "Quote a value that starts with `{` or `[`.")
+            key, value = event.value, self._node(next(self._events), depth + 1)
+            if key == "<<" and not event.style:
+                inherited = self._merge(event, value) | inherited
+            elif key in mapping:
+                message = f"The key `{key}` is already set on line {self._lines[id(mapping), key]}."
+                raise self._refuse(event, message, "Keep one of the two.")
+            else:
+                mapping[key] = value
+                self._lines[id(mapping), key] = _line(event)
+        mapping.update({key: value for key, value in inherited.items() if key not in mapping})
+        return mapping
+
+    def _merge(self, event: Any, value: Any) -> dict[str, Any]:
+        self._merged.append(value)
+        sources = value if isinstance(value, list) else [value]
+        if not all(isinstance(source, dict) for source in sources):
+            raise self._refuse(event, "`<<` can merge mappings only.", "Point it at an anchored mapping.")
+        return {key: item for source in reversed(sources) for key, item in source.items()}
+
+    def _spend(self, event: Any, values: int, characters: int, depth: int) -> None:
+        self._values += values
+        self._characters += characters
+        self._deepest = max(self._deepest, depth)
+        if depth > MAX_DEPTH:
+            raise self._refuse(event, f"Values are nested more than {MAX_DEPTH} deep.", "Flatten them.")
+        if self._values > MAX_VALUES or self._characters > MAX_BYTES:
+            message = (
+                f"With its aliases expanded, the file holds more than {MAX_VALUES:,} values "
+                f"or {MAX_BYTES // 2**20} MiB."
+            )
+            raise self._refuse(event, message, "Split the file, or use fewer aliases.")
+
+    def _refuse(self, event: Any, message: str, remedy: str) -> ClearanceError:
+        return _refusal(self._name, _line(event), message, remedy)
+
+
+def _line(event: Any) -> int:
+    return int(event.start_mark.line) + 1
