@@ -1,0 +1,136 @@
+"""The life of every domain's component: resolve, plan, check, and only then write."""
+
+import asyncio
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+import pulumi
+
+from clearance.cluster.component import Cluster
+from clearance.cluster.guard_resource import Guard
+from clearance.cluster.plan import Plan
+from clearance.cluster.session import Session
+from clearance.cluster.site import Settlement, Site
+from clearance.cluster.writer import Writer
+from clearance.core.check_resource import Check, as_run_error
+from clearance.core.config import ConfigModel, parse
+from clearance.core.inputs import Provenance, is_plain
+from clearance.core.probe import Verdict
+from clearance.core.types import Json
+from clearance.core.waivers import Waiver, parse_waivers
+
+Config = TypeVar("Config", bound=ConfigModel)
+DomainPlan = TypeVar("DomainPlan", bound=Plan)
+Value = TypeVar("Value")
+
+Waivers = Sequence[Waiver | Mapping[str, Any]]
+
+
+@dataclass(frozen=True)
+class Cleared(Generic[DomainPlan]):
+    """A plan whose check has passed."""
+
+    plan: DomainPlan
+    settlement: Settlement
+    verdict: Verdict
+    check: pulumi.Resource
+    """Every resource that the component registers must depend on it."""
+    restore: Callable[[Any], Any]
+    """Turns a plain value back into an Input, unknown or secret where it must be."""
+    writer: Writer
+
+    def write(self, settlement: Settlement | None = None) -> list[pulumi.Resource]:
+        return self.writer.write(settlement or self.settlement, [self.check])
+
+
+class PlannedComponent(pulumi.ComponentResource, Generic[Config, DomainPlan]):
+    """Children are registered from a task that always runs, so unknown values never preview as deletions."""
+
+    findings: pulumi.Output[list[Json]]
+    """All but the `ok` ones."""
+    summary: pulumi.Output[Json]
+    """The section's stack output."""
+
+    def __init__(
+        self,
+        kind: str,
+        name: str,
+        *,
+        cluster: Cluster,
+        section: str,
+        model: type[Config],
+        arguments: Json,
+        planner: Callable[[Config, Site], DomainPlan],
+        waive: Waivers,
+        opts: pulumi.ResourceOptions | None,
+    ) -> None:
+        self._section, self._model, self._planner = section, model, planner
+        self._provenance = Provenance()
+        if is_plain(arguments):
+            # Fail at the caller's line, before anything is registered.
+            with as_run_error(self._provenance):
+                parse(model, arguments, section)
+        super().__init__(f"clearance:index:{kind}", name, None, opts)
+        self._done = asyncio.ensure_future(self._run(name, cluster, arguments, waive))
+        done = pulumi.Output.from_input(self._done)
+        self._guard = Guard(
+            f"{name}-guard",
+            {key: done.apply(lambda run, key=key: run.guarded[key]) for key in ("connection", "clusterUid")},  # type: ignore[misc]
+            pulumi.ResourceOptions(parent=self, depends_on=done.apply(lambda run: run.resources)),
+        )
+        self.findings = self.output(
+            lambda cleared: [finding.to_json() for finding in cleared.verdict.findings]
+        )
+        self.summary = self.output(self.summarize)
+        self.register_outputs({})
+
+    def register(self, cleared: Cleared[DomainPlan]) -> list[pulumi.Resource]:
+        """Register the children. Override it to add resources that are not Kubernetes objects."""
+        return cleared.write()
+
+    def summarize(self, cleared: Cleared[DomainPlan]) -> Json:
+        return cleared.plan.outputs
+
+    def output(self, pick: Callable[[Cleared[DomainPlan]], Value]) -> pulumi.Output[Value]:
+        """An Output of the component. What uses it waits for the check and for every write."""
+
+        async def value() -> Any:
+            cleared = (await self._done).cleared
+            return cleared.restore(pick(cleared))
+
+        restored = pulumi.Output.from_input(value()).apply(pulumi.Output.from_input)
+        return self._guard.urn.apply(lambda _: restored)
+
+    async def _run(self, name: str, cluster: Cluster, arguments: Json, waive: Waivers) -> "_Run[DomainPlan]":
+        session, provenance = await cluster.session, self._provenance
+        provenance.secrets |= session.secrets
+        with as_run_error(provenance):
+            config = parse(self._model, await provenance.resolve(arguments), self._section)
+            waivers = session.waivers + parse_waivers(await provenance.resolve(waive))
+            plan, settlement = await asyncio.to_thread(self._plan, config, session)
+            check = Check(
+                f"{name}-check",
+                findings=settlement.findings,
+                probe=plan.probe,
+                waivers=waivers,
+                secrets=provenance.secrets,
+                opts=pulumi.ResourceOptions(parent=self, depends_on=[session.check, *provenance.resources]),
+            )
+            writer = Writer(session, provenance, self, await self.urn.future() or "")
+            cleared = Cleared(plan, settlement, await check.verdict(), check, provenance.restore, writer)
+            resources = self.register(cleared)
+        guarded = session.stored() if settlement.claims else {"connection": "", "clusterUid": ""}
+        return _Run(cleared, [check, *resources], guarded)
+
+    def _plan(self, config: Config, session: Session) -> tuple[DomainPlan, Settlement]:
+        site = session.site()
+        plan = self._planner(config, site)
+        return plan, site.settle(plan)
+
+
+@dataclass(frozen=True)
+class _Run(Generic[DomainPlan]):
+    cleared: Cleared[DomainPlan]
+    resources: list[pulumi.Resource]
+    guarded: Json

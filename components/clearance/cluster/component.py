@@ -1,0 +1,131 @@
+"""`Cluster`: the connection, the provider, and the guard against the wrong cluster."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import pulumi
+import pulumi_kubernetes
+
+from clearance.cluster import identity
+from clearance.cluster.connection import Connection, locate_kubeconfig
+from clearance.cluster.kubeconfig import is_contents
+from clearance.cluster.model import SECTION, ClusterConfig
+from clearance.cluster.ownership import Owner
+from clearance.cluster.session import Session
+from clearance.core.check_resource import Check, as_run_error
+from clearance.core.config import parse
+from clearance.core.findings import skipped
+from clearance.core.inputs import Provenance
+from clearance.core.probe import Probe
+from clearance.core.project import find_project_dir
+from clearance.core.redaction import Secrets
+from clearance.core.types import Json
+from clearance.core.unknown import is_unknown
+from clearance.core.waivers import Waiver, parse_waivers
+
+# A constant, since the provider replaces every resource when this changes.
+_CLUSTER_IDENTIFIER = "clearance"
+
+
+class Cluster(pulumi.ComponentResource):
+    """One Kubernetes cluster, which the other components take as `cluster`.
+
+    The arguments are those of `clearance:cluster`. `waive` applies to every component on this cluster.
+    """
+
+    provider: pulumi_kubernetes.Provider
+    """Takes over any existing object of the same name, so give your own resources another provider."""
+    findings: pulumi.Output[list[Json]]
+
+    def __init__(
+        self,
+        name: str,
+        *,
+        kubeconfig: pulumi.Input[str] | Path | None = None,
+        context: pulumi.Input[str] | None = None,
+        adopt: bool = False,
+        retain: bool = False,
+        move_to: str | None = None,
+        waive: Sequence[Waiver | Mapping[str, Any]] = (),
+        opts: pulumi.ResourceOptions | None = None,
+    ) -> None:
+        super().__init__("clearance:index:Cluster", name, None, opts)
+        self._project_dir = find_project_dir(Path.cwd())
+        if isinstance(kubeconfig, Path):
+            kubeconfig = str(kubeconfig)
+        self.provider = pulumi_kubernetes.Provider(
+            name,
+            kubeconfig=self._for_provider(kubeconfig),
+            context=context,
+            cluster_identifier=_CLUSTER_IDENTIFIER,
+            upsert_existing_objects=True,
+            enable_config_map_mutable=True,
+            enable_secret_mutable=True,
+            enable_server_side_apply=True,
+            opts=pulumi.ResourceOptions(parent=self),
+        )
+        arguments = {
+            "kubeconfig": kubeconfig,
+            "context": context,
+            "adopt": adopt,
+            "retain": retain,
+            "moveTo": move_to,
+        }
+        self.session = asyncio.ensure_future(self._connect(name, arguments, waive))
+        self.findings = pulumi.Output.from_input(self.session).apply(
+            lambda s: [f.to_json() for f in s.findings]
+        )
+        self.register_outputs({})
+
+    def _for_provider(self, kubeconfig: pulumi.Input[str] | None) -> pulumi.Input[str] | None:
+        def prepare(value: Any) -> Any:
+            if not isinstance(value, str):
+                return None
+            return (
+                pulumi.Output.secret(value)
+                if is_contents(value)
+                else locate_kubeconfig(value, self._project_dir)
+            )
+
+        return None if kubeconfig is None else pulumi.Output.from_input(kubeconfig).apply(prepare)
+
+    async def _connect(self, name: str, arguments: Json, waive: Sequence[Any]) -> Session:
+        provenance = Provenance()
+        with as_run_error(provenance):
+            config = parse(ClusterConfig, await provenance.resolve(arguments), SECTION)
+            waivers = parse_waivers(await provenance.resolve(waive))
+            connection, api, uid = None, None, None
+            if not is_unknown([config.kubeconfig, config.context]):
+                connection = Connection(
+                    locate_kubeconfig(config.kubeconfig, self._project_dir), config.context
+                )
+                api = await asyncio.to_thread(connection.open)
+                uid = await asyncio.to_thread(identity.read_uid, api)
+            waiting = skipped(
+                "cluster.unknown", SECTION, "The kubeconfig is not known yet, so checks wait for `up`."
+            )
+            check = Check(
+                f"{name}-identity",
+                findings=[] if api else [waiting],
+                probe=Probe(identity.compare, {"uid": uid, "moveTo": config.move_to}) if api else None,
+                waivers=(),
+                secrets=Secrets(),
+                opts=pulumi.ResourceOptions(parent=self, depends_on=list(provenance.resources)),
+            )
+            verdict = await check.verdict()
+        return Session(
+            name=name,
+            config=config,
+            waivers=waivers,
+            secrets=provenance.secrets,
+            owner=Owner(f"{pulumi.get_project()}/{pulumi.get_stack()}", config.adopt),
+            project_dir=self._project_dir,
+            provider=self.provider,
+            check=check,
+            findings=list(verdict.findings),
+            connection=connection,
+            api=api,
+            uid=uid,
+        )

@@ -1,0 +1,56 @@
+"""The guard resource, which comes after everything else in its component.
+
+`destroy` and `refresh` run no program, so nothing else would notice that the kubeconfig now leads to another
+cluster. The guard is deleted first, and refuses. It also makes `depends_on=[component]` wait for the children
+that the component registers late.
+"""
+
+from typing import Any
+
+import pulumi
+from pulumi import dynamic
+
+from clearance.cluster.stored import WrongClusterError, reconnect
+from clearance.core.errors import ClearanceError
+from clearance.core.types import Json
+
+
+class GuardProvider(dynamic.ResourceProvider):
+    """Stored in state by its import path, which therefore never changes."""
+
+    serialize_as_secret_always = False
+
+    def diff(self, _id: str, _olds: Json, _news: Json) -> dynamic.DiffResult:
+        return dynamic.DiffResult(
+            changes=any(_olds.get(key) != _news.get(key) for key in ("connection", "clusterUid"))
+        )
+
+    def create(self, props: Json) -> dynamic.CreateResult:
+        return dynamic.CreateResult("guard", dict(props))
+
+    def update(self, _id: str, _olds: Json, _news: Json) -> dynamic.UpdateResult:
+        return dynamic.UpdateResult(dict(_news))
+
+    def read(self, id_: str, props: Json) -> dynamic.ReadResult:
+        _refuse_another_cluster(props)
+        return dynamic.ReadResult(id_, dict(props))
+
+    def delete(self, _id: str, _props: Json) -> None:
+        _refuse_another_cluster(_props)
+
+
+def _refuse_another_cluster(props: Json) -> None:
+    if not props.get("clusterUid"):
+        return
+    try:
+        reconnect(props)
+    except WrongClusterError:
+        raise
+    except ClearanceError:
+        # Nothing can be deleted from a cluster that cannot be reached, and the objects will say so.
+        return
+
+
+class Guard(dynamic.Resource, module="clearance", name="Guard"):
+    def __init__(self, name: str, props: dict[str, Any], opts: pulumi.ResourceOptions) -> None:
+        super().__init__(GuardProvider(), name, props, opts)

@@ -1,0 +1,22 @@
+"""The `clearance:cluster` section."""
+
+from pydantic import Field
+
+from clearance.core.config import ConfigModel
+
+SECTION = "clearance:cluster"
+
+
+class ClusterConfig(ConfigModel):
+    """The cluster that the stack reads and writes."""
+
+    kubeconfig: str | None = Field(default=None, min_length=1, repr=False)
+    """A path or the contents. Default: `KUBECONFIG`, then `~/.kube/config`, then the pod's own account."""
+    context: str | None = Field(default=None, min_length=1)
+    """The kubeconfig context. Default: the current one."""
+    adopt: bool = False
+    """Take over objects that someone else made."""
+    retain: bool = False
+    """Leave objects in place on removal and destroy. It counts from the `up` after which it was set."""
+    move_to: str | None = None
+    """The UID of the `kube-system` namespace of another cluster, to which the stack may move."""

@@ -1,0 +1,91 @@
+"""The patch resource: our fields in someone else's object."""
+
+import json
+from typing import Any
+
+import pulumi
+from pulumi import dynamic
+
+from clearance.cluster import patching
+from clearance.cluster.api import ApiError, Cause
+from clearance.cluster.kinds import Ref
+from clearance.cluster.metadata import annotations
+from clearance.cluster.stored import forgets_unreachable, reconnect
+from clearance.core.errors import ClearanceError
+from clearance.core.findings import error
+from clearance.core.types import Json
+
+_COMPARED = ("connection", "clusterUid", "target", "fields", "mark")
+
+
+class PatchProvider(dynamic.ResourceProvider):
+    """Stored in state by its import path, which therefore never changes."""
+
+    serialize_as_secret_always = False
+
+    def diff(self, _id: str, _olds: Json, _news: Json) -> dynamic.DiffResult:
+        if any(_olds.get(key) != _news.get(key) for key in _COMPARED):
+            return dynamic.DiffResult(changes=True)
+        # Looking now repairs drift in a plain `up`, as for the objects that we own.
+        live, fields = _live(_news), json.loads(_news["fields"])
+        return dynamic.DiffResult(changes=live is None or patching.current(live, fields) != fields)
+
+    def create(self, props: Json) -> dynamic.CreateResult:
+        _write(props, json.loads(props["fields"]))
+        return dynamic.CreateResult(str(_target(props)), dict(props))
+
+    def update(self, _id: str, _olds: Json, _news: Json) -> dynamic.UpdateResult:
+        _write(_news, patching.removal(json.loads(_olds["fields"]), json.loads(_news["fields"])))
+        return dynamic.UpdateResult(dict(_news))
+
+    def read(self, id_: str, props: Json) -> dynamic.ReadResult:
+        try:
+            live = _live(props)
+        except ApiError as failure:
+            if failure.cause is not Cause.UNREACHABLE or not forgets_unreachable():
+                raise
+            live = None
+        if live is None:
+            return dynamic.ReadResult("", {})
+        return dynamic.ReadResult(
+            id_, props | {"fields": encode(patching.current(live, json.loads(props["fields"])))}
+        )
+
+    def delete(self, _id: str, _props: Json) -> None:
+        try:
+            live = _live(_props)
+        except ApiError as failure:
+            if failure.cause is Cause.UNREACHABLE and forgets_unreachable():
+                return
+            raise
+        key, _, holder = _props.get("mark", "").partition("=")
+        # After a rename or an adoption the fields are another resource's.
+        if live is not None and annotations(live).get(key, holder) == holder:
+            patching.write(
+                reconnect(_props), _target(_props), patching.removal(json.loads(_props["fields"]), {})
+            )
+
+
+def encode(value: Json) -> str:
+    """As a string, since the engine turns integers into floats and drops nulls."""
+    return json.dumps(value, sort_keys=True)
+
+
+def _target(props: Json) -> Ref:
+    return Ref.from_json(json.loads(props["target"]))
+
+
+def _live(props: Json) -> Json | None:
+    target = _target(props)
+    return reconnect(props).get(target.path, str(target))
+
+
+def _write(props: Json, fields: Json) -> None:
+    if not patching.write(reconnect(props), _target(props), fields):
+        message = "This object was deleted during the run, and Clearance never creates it."
+        raise ClearanceError(error("cluster.vanished", str(_target(props)), message, "Run `up` again."))
+
+
+class Patch(dynamic.Resource, module="clearance", name="Patch"):
+    def __init__(self, name: str, props: dict[str, Any], opts: pulumi.ResourceOptions) -> None:
+        super().__init__(PatchProvider(), name, props, opts)

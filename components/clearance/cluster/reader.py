@@ -1,0 +1,139 @@
+"""Reads a cluster, each thing once, with few requests. A failed or partial read raises `ApiError`."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, dataclass
+
+from clearance.cluster.api import Api, ApiError, Cause
+from clearance.cluster.kinds import Kind, Ref
+from clearance.core import journal
+from clearance.core.names import is_namespace
+from clearance.core.types import Json, dig
+
+PAGE_SIZE = 500
+_LIST_RESTARTS = 3
+# Past this many namespaces, one cluster-wide list is cheaper than a request for each.
+_MANY_NAMESPACES = 20
+
+
+@dataclass(frozen=True)
+class Listing:
+    items: list[Json]
+    resource_version: str
+
+
+class Reader:
+    """What it returns is shared between callers, and must not be changed."""
+
+    def __init__(self, api: Api) -> None:
+        self.api = api
+        self._objects: dict[Ref, Json | None] = {}
+        self._lists: dict[tuple[Kind, str, str], list[Json] | None] = {}
+
+    def get(self, ref: Ref) -> Json | None:
+        """None if the object, or its whole kind, does not exist."""
+        return self.find([ref]).get(ref)
+
+    def list(self, kind: Kind, namespace: str = "", labels: str = "") -> list[Json] | None:
+        """All objects in one namespace or in all, by label selector. None if the kind is not served."""
+        key = (kind, namespace, labels)
+        if key not in self._lists:
+            _note(kind, namespace, labels=labels)
+            listing = list_all(self.api, kind, namespace, labels)
+            self._lists[key] = listing.items if listing else None
+            self._objects.update((kind.ref_of(item), item) for item in self._lists[key] or ())
+        return self._lists[key]
+
+    def find(self, refs: Iterable[Ref]) -> dict[Ref, Json]:
+        """Those of `refs` that exist, with at most one list for each kind and namespace."""
+        refs = set(refs)
+        wanted: dict[Kind, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
+        for ref in refs - self._objects.keys():
+            if _could_exist(ref):
+                wanted[ref.kind][ref.namespace].add(ref.name)
+        for kind, names in sorted(wanted.items()):
+            self._fetch(kind, names)
+        return {ref: found for ref in refs if (found := self._objects.get(ref)) is not None}
+
+    def _fetch(self, kind: Kind, names: dict[str, set[str]]) -> None:
+        if len(names) > _MANY_NAMESPACES and self._try_list(kind, "", names):
+            return
+        for namespace, wanted in sorted(names.items()):
+            # A role that grants `get` on named objects only is enough too.
+            if len(wanted) == 1 or not self._try_list(kind, namespace, {namespace: wanted}):
+                for ref in (kind.ref(namespace, name) for name in sorted(wanted)):
+                    _note(kind, namespace, keys=[ref.key])
+                    self._objects[ref] = _trimmed(self.api.get(ref.path, str(ref)))
+
+    def _try_list(self, kind: Kind, namespace: str, names: dict[str, set[str]]) -> bool:
+        refs = {kind.ref(space, name) for space, wanted in names.items() for name in wanted}
+        try:
+            listing = list_all(self.api, kind, namespace, only=refs)
+        except ApiError as failure:
+            if failure.cause is not Cause.FORBIDDEN:
+                raise
+            return False
+        _note(kind, namespace, keys=sorted(ref.key for ref in refs))
+        found = {kind.ref_of(item): item for item in listing.items} if listing else {}
+        self._objects.update({ref: found.get(ref) for ref in refs})
+        return True
+
+
+def list_all(
+    api: Api, kind: Kind, namespace: str = "", labels: str = "", only: set[Ref] | None = None
+) -> Listing | None:
+    """Every page of a list, keeping `only` those objects. None if the kind is not served."""
+    restarts = _LIST_RESTARTS
+    while True:
+        items, version = [], None
+        try:
+            for page in _pages(api, kind, namespace, labels):
+                version = dig(page, "metadata", "resourceVersion") or ""
+                for item in page["items"] or ():
+                    if only is None or kind.ref_of(item) in only:
+                        items.append(
+                            {"apiVersion": kind.api_version, "kind": kind.name} | (_trimmed(item) or {})
+                        )
+        except ApiError as failure:
+            # 410: the snapshot that the pages came from has expired.
+            if failure.status != 410 or not restarts:
+                raise
+            restarts -= 1
+        else:
+            return None if version is None else Listing(items, version)
+
+
+def _pages(api: Api, kind: Kind, namespace: str, labels: str) -> Iterator[Json]:
+    subject = f"{kind.name}/{namespace or '*'}/*"
+    query: dict[str, str | int] = {"limit": PAGE_SIZE}
+    if labels:
+        query["labelSelector"] = labels
+    while True:
+        page = api.get(kind.path(namespace), subject, query)
+        if page is None and "continue" not in query:
+            return
+        if page is None or "items" not in page:
+            raise ApiError(
+                Cause.FAILED, subject, f"The list from {api.server} broke off before its last page."
+            )
+        yield page
+        if not (token := dig(page, "metadata", "continue")):
+            return
+        query["continue"] = token
+
+
+def _could_exist(ref: Ref) -> bool:
+    """Tenants write references, and the API server answers 400, not 404, to a name such as `a/b`."""
+    is_segment = ref.name not in ("", ".", "..") and not {"/", "%"} & set(ref.name) and len(ref.name) <= 253
+    return is_segment and (not ref.namespace or is_namespace(ref.namespace))
+
+
+def _trimmed(manifest: Json | None) -> Json | None:
+    if manifest:
+        manifest.get("metadata", {}).pop("managedFields", None)
+    return manifest
+
+
+def _note(kind: Kind, namespace: str, *, labels: str = "", keys: list[str] | None = None) -> None:
+    """Tells `clearance watch` what this run depends on."""
+    journal.record("read", [{"kind": asdict(kind), "namespace": namespace, "labels": labels, "keys": keys}])

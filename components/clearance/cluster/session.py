@@ -1,0 +1,59 @@
+"""A `Cluster` once its arguments are known and it has answered."""
+
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import pulumi
+
+from clearance.cluster.api import Api
+from clearance.cluster.connection import Connection
+from clearance.cluster.model import ClusterConfig
+from clearance.cluster.ownership import Owner
+from clearance.cluster.reader import Reader
+from clearance.cluster.site import Site
+from clearance.core.findings import Finding
+from clearance.core.redaction import Secrets
+from clearance.core.waivers import Waiver
+
+
+@dataclass(frozen=True, kw_only=True)
+class Session:
+    name: str
+    config: ClusterConfig
+    waivers: tuple[Waiver, ...]
+    secrets: Secrets
+    owner: Owner
+    project_dir: Path
+    provider: pulumi.ProviderResource
+    check: pulumi.Resource
+    findings: list[Finding]
+    connection: Connection | None
+    """None in a preview while the kubeconfig is unknown. So is `api`."""
+    api: Api | None
+    uid: str | None
+    declared: set[str] = field(default_factory=set)
+
+    def site(self) -> Site:
+        return Site(
+            owner=self.owner,
+            project_dir=self.project_dir,
+            connection=self.connection,
+            reader=Reader(self.api) if self.api else None,
+            deploying=True,
+        )
+
+    def child_name(self, key: str) -> str:
+        """The cluster's name is part of it, so that one program can serve several clusters."""
+        return f"{self.name}/{key}"
+
+    def stored(self) -> dict[str, Any]:
+        """The inputs from which a dynamic provider reaches this cluster again."""
+        if self.connection is None:
+            unknown = pulumi.Output.from_input(pulumi.UNKNOWN)
+            return {"connection": unknown, "clusterUid": unknown}
+        return {
+            "connection": pulumi.Output.secret(json.dumps(self.connection.to_json())),
+            "clusterUid": self.uid or "",
+        }

@@ -1,0 +1,85 @@
+"""Everything outside its own config that a domain may plan from."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+
+from clearance.cluster.api import ApiError, Cause
+from clearance.cluster.connection import Connection
+from clearance.cluster.kinds import Ref
+from clearance.cluster.ownership import Claim, Owner, claim
+from clearance.cluster.plan import FieldPatch, Plan
+from clearance.cluster.reader import Reader
+from clearance.core import clock
+from clearance.core.errors import ClearanceError
+from clearance.core.findings import Finding, error, skipped
+from clearance.core.types import Json
+
+
+@dataclass(frozen=True)
+class Settlement:
+    """A plan after it has met the objects that are in the cluster."""
+
+    findings: list[Finding]
+    claims: list[Claim]
+    patches: list[FieldPatch]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Site:
+    owner: Owner
+    project_dir: Path
+    """Where relative paths start."""
+    connection: Connection | None = None
+    reader: Reader | None = None
+    """None with `--offline`, and in a preview while the kubeconfig is unknown. So is `connection`."""
+    deploying: bool = False
+    """True under the engine, where what a plan leaves out is deleted. False in `clearance check`."""
+    offline: bool = False
+    """`clearance check --offline`: open no connection at all."""
+    now: datetime = field(default_factory=clock.now)
+
+    def without_cluster(self, subject: str, what: str) -> Finding:
+        """Call this when there is no reader, and `what` would decide which resources exist."""
+        if not self.deploying:
+            return skipped(
+                "cluster.not-read", subject, f"The cluster was not read, so {what} could not be found."
+            )
+        raise ClearanceError(
+            error(
+                "cluster.unknown",
+                subject,
+                f"The kubeconfig is not known yet, so {what} cannot be found.",
+                "Create the cluster in a stack of its own, and pass its kubeconfig to this one.",
+            )
+        )
+
+    def unreadable(self, failure: ApiError) -> Finding:
+        """Call this when a read that decides what exists has failed. Only `check` may go on without access."""
+        if self.deploying or failure.cause is not Cause.FORBIDDEN:
+            raise failure
+        subject = failure.findings[0].subject
+        return skipped("cluster.forbidden", subject, f"Not checked. {failure.message}", failure.remedy)
+
+    def settle(self, plan: Plan) -> Settlement:
+        live, unread = self._find(
+            [desired.ref for desired in plan.objects] + [patch.ref for patch in plan.patches]
+        )
+        claims = [claim(desired, live.get(desired.ref), self.owner) for desired in plan.objects]
+        patches = [(patch, self.owner.patch_refusal(patch, live.get(patch.ref))) for patch in plan.patches]
+        refusals = [refusal for _, refusal in (*claims, *patches) if refusal]
+        return Settlement(
+            [*plan.findings, *unread, *refusals],
+            [claimed for claimed, _ in claims if claimed],
+            [patch for patch, refusal in patches if not refusal],
+        )
+
+    def _find(self, refs: list[Ref]) -> tuple[dict[Ref, Json], list[Finding]]:
+        live: dict[Ref, Json] = {}
+        unread = []
+        for kind in sorted({ref.kind for ref in refs}):
+            try:
+                live |= self.reader.find(ref for ref in refs if ref.kind == kind) if self.reader else {}
+            except ApiError as failure:
+                unread.append(self.unreadable(failure))
+        return live, unread

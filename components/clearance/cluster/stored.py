@@ -1,0 +1,38 @@
+"""What the dynamic providers share: reaching the cluster from state, also when no program runs."""
+
+import json
+import os
+from functools import cache
+
+from clearance.cluster import identity
+from clearance.cluster.api import Api
+from clearance.cluster.connection import Connection
+from clearance.cluster.model import SECTION
+from clearance.core.errors import ClearanceError
+from clearance.core.findings import error
+from clearance.core.types import Json
+
+
+class WrongClusterError(ClearanceError):
+    pass
+
+
+def reconnect(props: Json) -> Api:
+    """The cluster in `props`, provided that the kubeconfig still leads there."""
+    api, found = _open(props["connection"])
+    if found and props.get("clusterUid") not in (None, "", found):
+        message = identity.wrong_cluster(props["clusterUid"], found)
+        remedy = "Switch back to the stack's own kubeconfig or context."
+        raise WrongClusterError(error("cluster.identity", SECTION, message, remedy))
+    return api
+
+
+def forgets_unreachable() -> bool:
+    """The Kubernetes provider's switch for a cluster that is gone for good."""
+    return os.environ.get("PULUMI_K8S_DELETE_UNREACHABLE", "").lower() == "true"
+
+
+@cache
+def _open(connection: str) -> tuple[Api, str | None]:
+    api = Connection.from_json(json.loads(connection)).open()
+    return api, identity.read_uid(api)
