@@ -1,0 +1,1 @@
+"""Cluster API identities for Azure."""

@@ -1,0 +1,111 @@
+"""The reports of `clearance check`."""
+
+import json
+import os
+from collections.abc import Sequence
+from importlib.metadata import version
+from itertools import groupby
+from pathlib import Path
+from urllib.parse import quote
+from xml.etree import ElementTree
+
+from clearance.core.findings import Finding, Location, Severity
+from clearance.core.probe import Table
+from clearance.core.report import printable, render_findings, render_table, summary
+from clearance.core.types import Json
+from clearance.core.unknown import digest
+
+_SARIF_LEVELS = {Severity.ERROR: "error", Severity.WARNING: "warning", Severity.SKIPPED: "note"}
+
+
+def is_failure(finding: Finding, fail_on: str) -> bool:
+    mildest_first = list(Severity)
+    return mildest_first.index(finding.severity) >= mildest_first.index(Severity(fail_on))
+
+
+def text(findings: Sequence[Finding], tables: Sequence[Table]) -> str:
+    notable = render_findings(finding for finding in findings if finding.severity is not Severity.OK)
+    blocks = [f"{table.title}\n{render_table(table.columns, table.rows)}" for table in tables if table.rows]
+    return "\n\n".join(filter(None, [*blocks, notable, summary(findings)]))
+
+
+def json_report(findings: Sequence[Finding]) -> str:
+    return json.dumps({"findings": [finding.to_json() for finding in findings]}, indent=2)
+
+
+def junit(findings: Sequence[Finding], fail_on: str) -> str:
+    """A suite for each family of checks, and a case for each finding."""
+    root = ElementTree.Element("testsuites", {"name": "clearance", **_junit_counts(findings, fail_on)})
+    for family, group in groupby(sorted(findings, key=_family), key=_family):
+        members = list(group)
+        suite = ElementTree.SubElement(root, "testsuite", {"name": family, **_junit_counts(members, fail_on)})
+        suite.extend([_junit_case(finding, fail_on) for finding in members])
+    ElementTree.indent(root)
+    return ElementTree.tostring(root, encoding="us-ascii", xml_declaration=True).decode()
+
+
+def sarif(findings: Sequence[Finding]) -> str:
+    notable = [finding for finding in findings if finding.severity in _SARIF_LEVELS]
+    rules = [{"id": check, "name": check} for check in sorted({finding.check for finding in notable})]
+    driver = {"name": "Clearance", "version": version("pulumi-clearance"), "rules": rules}
+    report = {
+        "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
+        "version": "2.1.0",
+        "runs": [{"tool": {"driver": driver}, "results": [_sarif_result(finding) for finding in notable]}],
+    }
+    return json.dumps(report, indent=2)
+
+
+def _family(finding: Finding) -> str:
+    return finding.check.partition(".")[0]
+
+
+def _junit_counts(findings: Sequence[Finding], fail_on: str) -> dict[str, str]:
+    passed = [finding for finding in findings if not is_failure(finding, fail_on)]
+    return {
+        "tests": str(len(findings)),
+        "failures": str(len(findings) - len(passed)),
+        "errors": "0",
+        "skipped": str(sum(finding.severity is Severity.SKIPPED for finding in passed)),
+    }
+
+
+def _junit_case(finding: Finding, fail_on: str) -> ElementTree.Element:
+    # XML cannot hold most control characters, even as references.
+    case = ElementTree.Element("testcase", classname=printable(finding.subject), name=finding.check)
+    if finding.location:
+        case.attrib |= {"file": printable(finding.location.file), "line": str(finding.location.line)}
+    message, details = printable(finding.message), render_findings([finding])
+    if is_failure(finding, fail_on):
+        ElementTree.SubElement(case, "failure", message=message, type=finding.severity.value).text = details
+    elif finding.severity is Severity.SKIPPED:
+        ElementTree.SubElement(case, "skipped", message=message)
+    elif finding.severity is Severity.WARNING:
+        ElementTree.SubElement(case, "system-out").text = details
+    return case
+
+
+def _sarif_result(finding: Finding) -> Json:
+    location: Json = {"logicalLocations": [{"fullyQualifiedName": finding.subject, "kind": "resource"}]}
+    if finding.location:
+        location["physicalLocation"] = {
+            "artifactLocation": {"uri": _uri(finding.location)},
+            "region": {"startLine": finding.location.line},
+        }
+    # In a SARIF message, square brackets start a link.
+    message = f"{finding.subject}: {finding.message} {finding.remedy}".strip()
+    return {
+        "ruleId": finding.check,
+        "level": _SARIF_LEVELS[finding.severity],
+        "message": {"text": message.replace("[", r"\[").replace("]", r"\]")},
+        "locations": [location],
+        "partialFingerprints": {"subject/v1": digest(printable(f"{finding.check} {finding.subject}"))},
+    }
+
+
+def _uri(location: Location) -> str:
+    """Relative where it can be, since code scanning matches it against the repository."""
+    path = Path(location.file).absolute()
+    if path.is_relative_to(Path.cwd()):
+        return quote(os.fsencode(path.relative_to(Path.cwd()).as_posix()))
+    return path.as_uri()

@@ -1,0 +1,54 @@
+"""The Pulumi program: stack config, to components, to outputs."""
+
+import os
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import pulumi
+from pulumi.runtime import config as engine_config
+from pydantic.alias_generators import to_snake
+
+from clearance.cluster.component import Cluster
+from clearance.core.check_resource import as_run_error
+from clearance.core.inputs import Provenance
+from clearance.core.types import Json, KeyPath, follow
+from clearance.stack.config import NAMESPACE, parse_stack
+from clearance.stack.file import Project, StackFile
+
+
+def main() -> None:
+    with as_run_error(Provenance()):
+        file = _stack_file()
+        config = parse_stack(engine_config.get_config_env() | engine_config.CONFIG.get(), file)
+    sections = {f"{NAMESPACE}:{name}": value for name, value in config.raw.items()}
+    for path in file.secure_paths() if file else ():
+        _mark_secret(sections, path)
+
+    cluster = Cluster("cluster", waive=config.waivers, **_keywords(sections.get(f"{NAMESPACE}:cluster", {})))
+    findings = [cluster.findings]
+    for domain in config.domains:
+        declare = import_module(f"clearance.{domain}.component").declare
+        outputs = dict(declare(cluster, _keywords(sections[f"{NAMESPACE}:{domain}"])))
+        findings.append(outputs.pop("findings"))
+        for name, output in outputs.items():
+            pulumi.export(name, output)
+    pulumi.export(
+        "findings", pulumi.Output.all(*findings).apply(lambda parts: [f for part in parts for f in part])
+    )
+
+
+def _stack_file() -> StackFile | None:
+    """The engine says neither on which line a value stands nor which nested ones were `secure:`."""
+    path = Project.around(Path.cwd()).stack_path(pulumi.get_stack())
+    return StackFile.read(Path(os.path.relpath(path))) if path.is_file() else None
+
+
+def _mark_secret(sections: Json, path: KeyPath) -> None:
+    value = follow(sections, path)
+    if len(path) > 1 and isinstance(value, str):
+        follow(sections, path[:-1])[path[-1]] = pulumi.Output.secret(value)
+
+
+def _keywords(section: Json) -> dict[str, Any]:
+    return {to_snake(key): value for key, value in section.items() if value is not None}

@@ -1,0 +1,1 @@
+"""Spinnaker accounts and their validation."""

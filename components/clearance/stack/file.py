@@ -1,0 +1,147 @@
+"""Reads a stack file as the engine does, but with lines, and without the key to its secrets."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from clearance.core.errors import ClearanceError
+from clearance.core.findings import Finding, Location, error
+from clearance.core.project import find_project_file
+from clearance.core.types import Json, KeyPath, dig
+from clearance.core.unknown import UNKNOWN
+from clearance.core.yamlfile import Document, load_mapping, read_bytes
+from clearance.core.yamlscalars import Dialect
+
+STACK_KEYS = frozenset({"config", "encryptedkey", "encryptionsalt", "environment", "secretsprovider"})
+_STACK_FILE = re.compile(r"Pulumi\.(.+)\.ya?ml")
+
+
+@dataclass(frozen=True)
+class Project:
+    folder: Path
+    manifest: Json
+
+    @classmethod
+    def around(cls, folder: Path) -> "Project":
+        """Outside any project, a stack file is taken to be for this repository's program."""
+        if file := find_project_file(folder):
+            return cls(file.parent, load_mapping(read_bytes(file), str(file), Dialect.PULUMI).value)
+        return cls(folder.absolute(), {})
+
+    @property
+    def name(self) -> str:
+        return str(self.manifest.get("name", "clearance"))
+
+    @property
+    def stack_dir(self) -> Path:
+        return self.folder / str(self.manifest.get("stackConfigDir", ""))
+
+    def stack_path(self, stack: str) -> Path:
+        """`stack` may be qualified, as in `acme/platform/prod`."""
+        path = self.stack_dir / f"Pulumi.{stack.rpartition('/')[2]}.yaml"
+        return other if not path.exists() and (other := path.with_suffix(".yml")).exists() else path
+
+    def stack_names(self) -> list[str]:
+        return sorted(
+            {m[1] for path in self.stack_dir.glob("Pulumi.*") if (m := _STACK_FILE.fullmatch(path.name))}
+        )
+
+    def qualify(self, key: str) -> str:
+        return key if ":" in key else f"{self.name}:{key}"
+
+    def defaults(self) -> Json:
+        """The project's own `config`, which every stack inherits."""
+        config = self.manifest.get("config")
+        return {
+            self.qualify(key): entry.get("value", entry.get("default")) if isinstance(entry, dict) else entry
+            for key, entry in (config.items() if isinstance(config, dict) else ())
+        }
+
+
+@dataclass(frozen=True)
+class StackFile:
+    name: str
+    project: Project
+    document: Document
+
+    @classmethod
+    def read(cls, path: Path) -> "StackFile":
+        return cls.parse(read_bytes(path), path)
+
+    @classmethod
+    def parse(cls, content: bytes, path: Path) -> "StackFile":
+        document = load_mapping(content, str(path), Dialect.PULUMI)
+        if misplaced := [
+            key for key in document.value if key.lower().startswith("clearance:") or key == "Config"
+        ]:
+            remedy = "Indent the sections under a top-level `config:`."
+            finding = error("config.misplaced", misplaced[0], "The engine ignores this key here.", remedy)
+            raise ClearanceError(replace(finding, location=document.locate(misplaced[0])))
+        if not isinstance(document.value.get("config") or {}, dict):
+            finding = error(
+                "config.invalid", "config", "Expected a mapping.", "Write it as key: value pairs."
+            )
+            raise ClearanceError(replace(finding, location=document.locate("config")))
+        named = _STACK_FILE.fullmatch(path.name)
+        return cls(named[1] if named else path.stem, Project.around(path.parent), document)
+
+    def config(self) -> Json:
+        """By qualified key, with every `secure:` value unknown."""
+        own = {self.project.qualify(key): _hidden(value) for key, value in self._raw().items()}
+        merged: Json = _merge(self.project.defaults(), own)
+        return merged
+
+    def secure_paths(self) -> list[KeyPath]:
+        return [
+            path
+            for key, value in self._raw().items()
+            for path in _secure(value, (self.project.qualify(key),))
+        ]
+
+    @property
+    def needs_pulumi(self) -> bool:
+        """Whether only the Pulumi CLI can give the whole config."""
+        return bool(self.secure_paths()) or self.imports_environment
+
+    @property
+    def imports_environment(self) -> bool:
+        return bool(self.document.value.get("environment"))
+
+    def locate(self, finding: Finding, key: str) -> Finding:
+        """Give a finding of the section `key` its line."""
+        return finding if finding.location else replace(finding, location=self._location(key, finding.path))
+
+    def _location(self, key: str, path: KeyPath) -> Location:
+        spelling = next((written for written in self._raw() if self.project.qualify(written) == key), key)
+        return self.document.locate("config", spelling, *path)
+
+    def _raw(self) -> Json:
+        return dig(self.document.value, "config") or {}
+
+
+def _is_secure(value: Any) -> bool:
+    return isinstance(value, dict) and list(value) == ["secure"] and isinstance(value["secure"], str)
+
+
+def _hidden(value: Any) -> Any:
+    if _is_secure(value):
+        return UNKNOWN
+    if isinstance(value, dict):
+        return {key: _hidden(item) for key, item in value.items()}
+    return [_hidden(item) for item in value] if isinstance(value, list) else value
+
+
+def _secure(value: Any, path: KeyPath) -> Iterator[KeyPath]:
+    if _is_secure(value):
+        yield path
+    elif isinstance(value, dict | list):
+        for step, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _secure(item, (*path, step))
+
+
+def _merge(base: Any, over: Any) -> Any:
+    if not isinstance(base, dict) or not isinstance(over, dict):
+        return over
+    return base | {key: _merge(base.get(key), value) for key, value in over.items()}

@@ -1,0 +1,21 @@
+config:
+  clearance:spinnaker:
+    namespace: spinnaker
+    accounts:
+      - name: shop-eu
+        type: Kubernetes
+        kubernetes:
+          kubeconfigSecret: {name: shop-eu, key: config}
+        permissions: {READ: [dev], WRITE: [ops]}
+        settings: {namespaces: [shop]}
+  clearance:gcp:
+    pool:
+      workloadIdentityPool: acme-fleet.svc.id.goog
+      identityProvider: https://gkehub.googleapis.com/projects/acme-fleet/locations/global/memberships/oslo
+    workloads:
+      - {name: cart, namespace: shop, serviceAccount: cart-app@acme-prod.iam.gserviceaccount.com}
+  clearance:azure:
+    clusters:
+      - {name: blue, namespace: org-acme}
+  clearance:certificates:
+    warnDays: 30

@@ -1,0 +1,57 @@
+"""The smallest domain, through which the shared parts are tested on the real engine."""
+
+from clearance.cluster.base import PlannedComponent
+from clearance.cluster.kinds import CONFIG_MAP, SECRET
+from clearance.cluster.plan import DesiredObject, FieldPatch, Mode, Plan
+from clearance.core.config import ConfigModel
+from clearance.core.findings import error, warning
+from clearance.core.unknown import b64
+
+
+class ToyConfig(ConfigModel):
+    namespace: str
+    maps: dict[str, str] = {}
+    secrets: dict[str, str] = {}
+    patches: dict[str, str] = {}
+
+
+def plan(config, site):
+    def config_map(name, value):
+        mode = Mode(value) if value in ("hold", "release") else Mode.WRITE
+        return DesiredObject(CONFIG_MAP.ref(config.namespace, name), {"data": {"value": value}}, mode)
+
+    verdicts = {"bad": error, "odd": warning}
+    return Plan(
+        findings=[
+            verdicts[v](f"toy.{v}", f"toy/{n}", "It is so.", "Mend it.")
+            for n, v in config.maps.items()
+            if v in verdicts
+        ],
+        objects=[
+            *(config_map(name, value) for name, value in config.maps.items()),
+            *(
+                DesiredObject(SECRET.ref(config.namespace, n), {"data": {"value": b64(v)}})
+                for n, v in config.secrets.items()
+            ),
+        ],
+        patches=[
+            FieldPatch(SECRET.ref(config.namespace, name), "toy", {"data": {"ours": b64(value)}})
+            for name, value in config.patches.items()
+        ],
+        outputs={"maps": dict(config.maps)},
+    )
+
+
+class Toy(PlannedComponent):
+    def __init__(self, name, *, cluster, opts=None, **arguments):
+        super().__init__(
+            "Toy",
+            name,
+            cluster=cluster,
+            section="toy",
+            model=ToyConfig,
+            arguments=arguments,
+            planner=plan,
+            waive=(),
+            opts=opts,
+        )
