@@ -1,0 +1,130 @@
+"""The resources in Google Cloud. Importing this module imports pulumi_gcp."""
+
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import astuple
+from typing import Any
+
+import pulumi
+import pulumi_gcp as gcp
+
+from clearance.core.unknown import digest, is_unknown
+from clearance.gcp.decide import Identity
+from clearance.gcp.iam import ACCOUNT, Account, Grant
+from clearance.gcp.issuer import PoolPlan
+
+Restore = Callable[[Any], Any]
+
+# Members only: the Binding and Policy resources would erase what others have granted.
+_MEMBERS: dict[str, tuple[Callable[[], Callable[..., pulumi.CustomResource]], str]] = {
+    ACCOUNT: (lambda: gcp.serviceaccount.IAMMember, "service_account_id"),
+    "project": (lambda: gcp.projects.IAMMember, "project"),
+    "bucket": (lambda: gcp.storage.BucketIAMMember, "bucket"),
+    "secret": (lambda: gcp.secretmanager.SecretIamMember, "secret_id"),
+    "topic": (lambda: gcp.pubsub.TopicIAMMember, "topic"),
+    "subscription": (lambda: gcp.pubsub.SubscriptionIAMMember, "subscription"),
+}
+
+
+class Iam:
+    """Registers each grant and account once in the whole program.
+
+    Deleting a member resource revokes its grant, even if another resource has just made the same one. So
+    each is named after its content alone and has no parent: whichever component asks, the URN is the same.
+    """
+
+    def __init__(
+        self, component: pulumi.Resource, check: pulumi.Resource, restore: Restore, *, retain: bool
+    ) -> None:
+        self._provider = component.get_provider("gcp:index:Provider")
+        self._check, self._restore, self._retain = check, restore, retain
+        # On the stack's root, since one process may run several programs.
+        root = vars(pulumi.runtime.get_root_resource())
+        self._shared: dict[Grant | Account | int, pulumi.Resource] = root.setdefault("_clearance_gcp_iam", {})
+
+    def register(self, identities: Sequence[Identity]) -> list[list[pulumi.Resource]]:
+        """The resources of each identity."""
+        accounts = [[self._account(i.account)] if i.account else [] for i in identities]
+        return [
+            [*account, *(self._grant(grant, account) for grant in identity.grants)]
+            for identity, account in zip(identities, accounts, strict=True)
+        ]
+
+    def _account(self, account: Account) -> pulumi.Resource:
+        account_id, project = self._restore(account.id_and_project)
+        return self._once(
+            account,
+            "account",
+            lambda name: gcp.serviceaccount.Account(
+                name, account_id=account_id, project=project, opts=self._options([])
+            ),
+        )
+
+    def _grant(self, grant: Grant, own_account: list[pulumi.Resource]) -> pulumi.Resource:
+        member_class, keyword = _MEMBERS[grant.kind]
+        target = f"projects/-/serviceAccounts/{grant.target}" if grant.kind == ACCOUNT else grant.target
+        inputs = self._restore({keyword: target, "role": grant.role, "member": grant.member})
+        accounts = [self._shared[a] for a in map(Account, grant.accounts) if a in self._shared]
+        role = "role" if is_unknown(grant.role) else grant.role.rpartition("/")[2]
+        return self._once(
+            grant,
+            f"{grant.holder}/{role}".removeprefix("/"),
+            lambda name: member_class()(name, **inputs, opts=self._options([*own_account, *accounts])),
+        )
+
+    def _once(
+        self, item: Grant | Account, label: str, create: Callable[[str], pulumi.Resource]
+    ) -> pulumi.Resource:
+        key: Grant | Account | int = item
+        if is_unknown(astuple(item)):
+            # Only in a preview. Two unknown values need not be the same one.
+            key, suffix = len(self._shared), f"unknown-{len(self._shared)}"
+        else:
+            suffix = digest(json.dumps(astuple(item)))[:16]
+        if key not in self._shared:
+            self._shared[key] = create(f"{label}/{suffix}")
+        return self._shared[key]
+
+    def _options(self, after: list[pulumi.Resource]) -> pulumi.ResourceOptions:
+        return pulumi.ResourceOptions(
+            provider=self._provider,
+            depends_on=[self._check, *after],
+            retain_on_delete=self._retain,
+            # If a change of provider replaces it, deleting the old one last would revoke the new one.
+            delete_before_replace=True,
+        )
+
+
+def register_pool(
+    name: str, plan: PoolPlan, restore: Restore, opts: pulumi.ResourceOptions
+) -> tuple[list[pulumi.Resource], pulumi.Output[str]]:
+    """The resources, and the number of their project."""
+    config, resources = plan.config, list[pulumi.Resource]()
+    shared = restore(
+        {"project": config.project, "display_name": config.display_name, "description": config.description}
+    )
+    pool_id = restore(config.pool_id)
+    if config.existing_provider:
+        pools = f"projects/{config.project}/locations/global/workloadIdentityPools"
+        path = f"{pools}/{config.pool_id}/providers/{config.provider_id}"
+        opts = opts.merge(pulumi.ResourceOptions(import_=None if is_unknown(path) else path))
+    elif not config.existing_pool:
+        pool = gcp.iam.WorkloadIdentityPool(name, workload_identity_pool_id=pool_id, **shared, opts=opts)
+        resources.append(pool)
+        # Not `pool.id`, which is the long path.
+        pool_id = pool.workload_identity_pool_id
+    provider = gcp.iam.WorkloadIdentityPoolProvider(
+        name,
+        workload_identity_pool_id=pool_id,
+        workload_identity_pool_provider_id=restore(config.provider_id),
+        attribute_mapping=restore(config.mapping),
+        attribute_condition=restore(config.attribute_condition),
+        oidc=gcp.iam.WorkloadIdentityPoolProviderOidcArgs(
+            issuer_uri=restore(plan.issuer),
+            jwks_json=restore(plan.jwks),
+            allowed_audiences=restore(config.allowed_audiences) or None,
+        ),
+        **shared,
+        opts=opts,
+    )
+    return [*resources, provider], provider.name.apply(lambda path: path.split("/")[1])
