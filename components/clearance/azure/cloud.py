@@ -1,0 +1,66 @@
+"""An identity's side in Azure. Importing this module loads the Azure SDK."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import pulumi
+from pulumi_azure_native import authorization, managedidentity
+
+from clearance.azure.managed_identity import ManagedIdentityConfig
+
+_AUDIENCE = "api://AzureADTokenExchange"
+
+
+@dataclass(frozen=True)
+class CloudIdentity:
+    client_id: pulumi.Output[str]
+    tenant_id: pulumi.Output[str]
+    principal_id: pulumi.Output[str]
+    resources: list[pulumi.Resource]
+
+
+def register_identity(
+    name: str,
+    name_in_azure: str,
+    config: ManagedIdentityConfig,
+    restore: Callable[[Any], Any],
+    opts: pulumi.ResourceOptions,
+) -> CloudIdentity:
+    group = restore(config.resource_group)
+    identity = managedidentity.UserAssignedIdentity(
+        name,
+        resource_group_name=group,
+        resource_name_=restore(name_in_azure),
+        location=restore(config.location),
+        tags=restore(config.tags or None),
+        opts=opts,
+    )
+    resources: list[pulumi.Resource] = [identity]
+    for federation in config.federations():
+        resources.append(
+            managedidentity.FederatedIdentityCredential(
+                f"{name}/{federation.name}",
+                resource_group_name=group,
+                resource_name_=identity.name,
+                federated_identity_credential_resource_name=federation.name,
+                issuer=restore(federation.issuer),
+                subject=federation.subject,
+                audiences=[_AUDIENCE],
+                # Azure answers 409 to concurrent writes under one identity.
+                opts=opts.merge(pulumi.ResourceOptions(depends_on=[resources[-1]])),
+            )
+        )
+    resources += [
+        authorization.RoleAssignment(
+            f"{name}/{role.key}",
+            principal_id=identity.principal_id,
+            # Without the type, Azure looks the new principal up before it has replicated.
+            principal_type="ServicePrincipal",
+            role_definition_id=restore(role.definition_id),
+            scope=restore(role.scope.rstrip("/")),
+            opts=opts,
+        )
+        for role in config.roles
+    ]
+    return CloudIdentity(identity.client_id, identity.tenant_id, identity.principal_id, resources)

@@ -1,0 +1,77 @@
+from dataclasses import dataclass
+
+import pytest
+
+from clearance.azure.decide import AzurePlan
+from clearance.azure.model import SECTION_KEY, AzureConfig
+from clearance.azure.section import plan
+from clearance.core.config import parse
+from clearance.core.findings import Severity, ordered
+from tests.azure.scene import Organization, rsa_key
+from tests.support.sites import checks, findings_of, land
+
+
+@dataclass
+class Outcome:
+    plan: AzurePlan
+    findings: list
+
+    @property
+    def errors(self):
+        return checks(self.findings)
+
+    @property
+    def warnings(self):
+        return checks(self.findings, Severity.WARNING)
+
+    @property
+    def blocks(self):
+        return any(finding.blocks for finding in self.findings)
+
+    @property
+    def stored(self):
+        """What reaches the state, and so must be the same on the next run."""
+        notable = [finding for finding in self.findings if finding.severity is not Severity.OK]
+        return notable, self.plan.objects, self.plan.patches, self.plan.outputs
+
+    def only(self, check):
+        (finding,) = [f for f in self.findings if f.check == check and f.severity is not Severity.OK]
+        return finding
+
+
+@pytest.fixture
+def new_organization(admin):
+    return lambda: Organization(admin)
+
+
+@pytest.fixture
+def org(new_organization):
+    return new_organization()
+
+
+@pytest.fixture
+def preview(site):
+    def run(where=None, **config):
+        where = where or site()
+        planned = plan(parse(AzureConfig, config, SECTION_KEY), where)
+        return Outcome(planned, ordered(findings_of(planned, where)))
+
+    return run
+
+
+@pytest.fixture
+def up(site, preview):
+    """Lands the plan as if every error were waived, and shows that the next run would plan the same."""
+
+    def run(adopt=False, **config):
+        outcome = preview(site(adopt=adopt), **config)
+        land(outcome.plan, site(adopt=adopt))
+        assert preview(site(adopt=adopt), **config).stored == outcome.stored
+        return outcome
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def key():
+    return rsa_key()
