@@ -9,7 +9,7 @@ from cryptography.hazmat.primitives.asymmetric.types import PublicKeyTypes
 from clearance.certificates import keys, pem
 from clearance.certificates.certificate import Certificate, certificates_in, load
 from clearance.certificates.chain import Served, Standard, judge
-from clearance.core.findings import Finding, Severity, error, has_error, ok, skipped, warning
+from clearance.core.findings import Finding, error, has_error, ok, skipped, warning
 
 _TEMPORARY_ISSUER = '"cert-manager.local"'
 PENDING_REMEDY = "If this lasts, `cmctl status certificate` shows what cert-manager is waiting for."
@@ -67,7 +67,7 @@ def examine(bundle: Bundle, standard: Standard) -> Report:
         findings.append(
             warning("certificate.leaf-is-ca", bundle.subject, message, "Use a leaf that it signs.")
         )
-    if all(finding.severity is Severity.OK for finding in findings):
+    if loads and not faults:
         message = f"The chain leads to {chain.top.title}, and is valid until {chain.expires.date()}."
         findings.append(ok("certificate.valid", bundle.subject, message))
     return Report(bundle.subject, findings, loads, leaf, chain.expires)
@@ -99,9 +99,9 @@ class _Loader:
             remedy = "Move the leaf first, and put the intermediates after it."
             yield error("certificate.leaf-not-first", self._subject, message, remedy)
         if self._key_part is None:
-            yield skipped("certificate.key-mismatch", self._subject, "There is no key to compare it with.")
+            yield skipped("certificate.key", self._subject, "Its key was not given, or is not known yet.")
         elif self.public_key == leaf.public_key:
-            yield ok("certificate.key-mismatch", self._subject, "The key belongs to the certificate.")
+            yield ok("certificate.key", self._subject, "The key belongs to the certificate.")
         elif self.public_key:
             message = f"The key in {self._key_part.name} does not belong to the certificate {leaf.title}."
             remedy = "Use the key with which this certificate was requested, or have one issued for this key."

@@ -80,6 +80,11 @@ def _with_users(finding: Finding, users: list[Ref]) -> Finding:
 
 def _examine_secret(ref: Ref, secret: Json, users: list[Ref], is_awaited: bool, standard: Standard) -> Report:
     subject = str(ref)
+    if "sops" in secret:
+        finding = skipped(
+            "certificate.unknown", subject, "It is encrypted with SOPS.", "Check a decrypted copy."
+        )
+        return Report(subject, [finding], loads=True)
     try:
         values = {key: _value(secret, key) for key in (_CHAIN, _KEY, _AUTHORITY)}
     except ValueError:
@@ -147,7 +152,7 @@ def _judge_reference(use: Use, secret: Ref, snapshot: Snapshot, report: Report |
         )
         yield error("gateway.ref-not-permitted", subject, message, remedy)
     elif may_use is None:
-        message = f"{refers}, and the ReferenceGrants in `{secret.namespace}` were not read."
+        message = f"{refers}. That needs a ReferenceGrant, and those in `{secret.namespace}` were not read."
         yield skipped("gateway.ref-not-permitted", subject, message)
     elif secret in snapshot.secrets and report is None:
         if secret in snapshot.awaited:

@@ -25,11 +25,7 @@ def bundles_of(parts: Sequence[Part]) -> list[Bundle]:
     """One for each file with a leaf, and one for each file that fits nowhere, so that it is reported."""
     files = [_read(part) for part in sorted(set(parts), key=lambda part: part.name)]
     with_certificates = [file for file in files if file.certificates]
-    issuers = {c.issuer for file in files for c in file.certificates if c.issuer != c.subject}
-    leaves = [file for file in with_certificates if not all(c.is_ca for c in file.certificates)] or [
-        file for file in with_certificates if any(c.subject not in issuers for c in file.certificates)
-    ]
-    leaves = leaves or with_certificates
+    leaves = _with_leaves(with_certificates, [file.public_key for file in files])
     authorities = [file.part for file in with_certificates if file not in leaves]
     key_files = [file for file in files if file.has_key]
     # A key that fits no certificate was meant for one that has none, or else is the wrong key for any.
@@ -46,6 +42,14 @@ def bundles_of(parts: Sequence[Part]) -> list[Bundle]:
         )
     strays = [*spare, *(file for file in files if not file.certificates and not file.has_key)]
     return bundles + [Bundle(subject=file.part.name, chain=[file.part], key=None) for file in strays]
+
+
+def _with_leaves(files: list[_File], public_keys: list[PublicKeyTypes | None]) -> list[_File]:
+    """`openssl req -x509` marks even a server's certificate as a CA, so that mark alone does not decide."""
+    issuers = {c.issuer for file in files for c in file.certificates if c.issuer != c.subject}
+    ends = [(file, c) for file in files for c in file.certificates if c.subject not in issuers]
+    sure = [file for file, c in ends if not c.is_ca or c.public_key in public_keys]
+    return list(dict.fromkeys(sure or [file for file, _ in ends] or files))
 
 
 def _read(part: Part) -> _File:

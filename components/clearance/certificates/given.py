@@ -28,21 +28,19 @@ from clearance.cluster.plan import Plan
 from clearance.cluster.section import Given
 from clearance.cluster.site import Site
 from clearance.core.errors import ClearanceError
-from clearance.core.findings import Finding, Location, error
+from clearance.core.findings import Finding, Location, error, skipped
 from clearance.core.probe import Probe, Table, Verdict
 from clearance.core.types import Json
 from clearance.core.yamlfile import Document, read_bytes
 
 _EDGE = (INGRESS, GATEWAY, INGRESS_CONTROLLER)
+_KINDS = (*_EDGE, SECRET, REFERENCE_GRANT, CERTIFICATE)
 
 
 def plan_given(given: Given, site: Site) -> Plan | None:
     """No engine ever runs this, so it decides at once and leaves only the table to its probe."""
-    documents = {
-        _ref(kind, document): document
-        for kind in (*_EDGE, SECRET, REFERENCE_GRANT, CERTIFICATE)
-        for document in given.of_kind(kind)
-    }
+    found = [(_ref(kind, document), document) for kind in _KINDS for document in given.of_kind(kind)]
+    documents = dict(found)
     uses = [use for ref, doc in documents.items() if ref.kind in _EDGE for use in uses_of(ref, doc.value)]
     secrets = [
         ref
@@ -61,6 +59,7 @@ def plan_given(given: Given, site: Site) -> Plan | None:
     result = survey(observer.follow(secrets), standard)
     by_subject = {str(ref): document for ref, document in documents.items()}
     result.findings = [_locate(finding, by_subject.get(finding.subject)) for finding in result.findings]
+    result.findings += [_superseded(ref, doc) for ref, doc in found if documents[ref].value != doc.value]
     _add_files(result, given, standard)
     return Plan(findings=result.findings, probe=Probe(show, asdict(expiry_table(result, site.now))))
 
@@ -77,6 +76,11 @@ def _ref(kind: Kind, document: Document) -> Ref:
 
 def _locate(finding: Finding, document: Document | None) -> Finding:
     return replace(finding, location=document.locate(*finding.path)) if document else finding
+
+
+def _superseded(ref: Ref, document: Document) -> Finding:
+    message = "A later manifest has the same name and would replace this one, which was not checked."
+    return _locate(skipped("certificate.superseded", str(ref), message, "Check the two apart."), document)
 
 
 def _add_files(result: Survey, given: Given, standard: Standard) -> None:

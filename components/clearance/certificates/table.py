@@ -22,7 +22,8 @@ def expiry_table(survey: Survey, now: datetime) -> Table:
             max(verdicts[report.subject], key=list(Severity).index, default=Severity.OK).value,
             report.subject.removeprefix("Secret/"),
             some(report.leaf.names if report.leaf else (), 1) or "-",
-            some(survey.users.get(report.subject, ()), 1) or "-",
+            some((f"{user.kind.name}/{user.name}" for user in survey.users.get(report.subject, ())), 1)
+            or "-",
         )
         for report in reports
     ]
