@@ -1,0 +1,1 @@
+"""The checks that open connections, each with the account's own credentials."""

@@ -1,0 +1,204 @@
+"""Decides, for a service and a set of accounts, what is wrong, what can be written and what to try live."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from clearance.core.findings import Finding, error, has_error, ok, skipped
+from clearance.core.types import Json, KeyPath
+from clearance.spinnaker import rules
+from clearance.spinnaker.accounts import Account, Origin
+from clearance.spinnaker.entry import Rendered
+from clearance.spinnaker.live.job import Job
+from clearance.spinnaker.policy import LAMBDA, Policy, Settings
+from clearance.spinnaker.providers import AWS, KUBERNETES, Provider
+from clearance.spinnaker.resolve import (
+    Resolution,
+    Sources,
+    relative_paths,
+    resolve,
+    service_file,
+)
+from clearance.spinnaker.service import Service
+
+
+@dataclass(frozen=True)
+class Writable:
+    account: Account
+    provider: Provider
+    rendered: Rendered
+
+
+@dataclass
+class Review:
+    settings: Settings
+    sources: Sources
+    service: Service | None = None
+    project_files: Mapping[str, bytes] = field(default_factory=dict, repr=False)
+    service_accounts: Sequence[str] = ()
+    """Those that clouddriver's pods run as."""
+
+    findings: list[Finding] = field(default_factory=list)
+    jobs: list[Job] = field(default_factory=list)
+    writable: list[Writable] = field(default_factory=list)
+    held: set[str] = field(default_factory=set)
+    """The names of our accounts that cannot be rendered."""
+    fails_fast: bool = False
+    """An error has been found already that `failFast` applies to."""
+
+    def examine(self, ours: Sequence[Account]) -> None:
+        """`ours` are the accounts for our file. One of them replaces its namesake in the service."""
+        replaced = {(account.provider, account.name) for account in ours}
+        theirs = (
+            [a for a in self.service.accounts if (a.provider, a.name) not in replaced] if self.service else []
+        )
+        # A tenant's object must not take the name of an account that someone else relies on.
+        established = [account for account in (*ours, *theirs) if not account.origin.isolated]
+        taken, repeated = {account.name for account in established}, rules.repeated_names(established)
+        for account in ours:
+            if account.origin.isolated and account.name in taken:
+                origin = replace(
+                    account.origin, subject=f"SpinnakerAccount/{self.sources.namespace}/{account.name}"
+                )
+                self._report(origin, self._policy(account), [rules.duplicate("")])
+            else:
+                self._our_account(account, is_repeated=account.name in repeated)
+        if self.service:
+            for account in theirs:
+                self._service_account(account, self.service, is_repeated=account.name in repeated)
+            self._service(self.service, ours)
+
+    def report_on(self, service: Service, findings: Iterable[Finding], *validators: str) -> None:
+        if (policy := self.settings.policy(*validators)).enabled:
+            self._report(service.origin, policy, findings)
+
+    def _our_account(self, account: Account, *, is_repeated: bool) -> None:
+        policy, resolution = self._policy(account), resolve(account.entry, self.sources)
+        if account.origin.trusted:
+            self._add_files(account, resolution, self.project_files, "a file in the project")
+        rendered = Rendered(account.entry, resolution.known)
+        defects = self._defects(account, resolution, is_repeated)
+        for key in rendered.binary:
+            message = f"What `{key}` refers to is not UTF-8 text."
+            defects.append(error("reference.invalid", "", message, "Store it as text."))
+        self._report(account.origin, policy, defects)
+        if has_error(defects) or account.provider is None:
+            self.held.add(account.name)
+            return
+        self.writable.append(Writable(account, account.provider, rendered))
+        self._report(account.origin, policy, map(_rewritten, rendered.rewritten))
+        self._validate(account, account.provider, policy, resolution)
+
+    def _service_account(self, account: Account, service: Service, *, is_repeated: bool) -> None:
+        assert account.provider
+        policy, resolution = self._policy(account), Resolution()
+        if policy.enabled:
+            resolution = resolve(account.entry, self.sources)
+            paths = relative_paths(account.entry).values()
+            files = {
+                path: found for path in paths if (found := service_file(service.files, path)) is not None
+            }
+            self._add_files(account, resolution, files, "a key of `spec.spinnakerConfig.files`")
+            defects = self._defects(account, resolution, is_repeated)
+            self._report(account.origin, policy, defects)
+            if has_error(defects):
+                return
+        self._validate(account, account.provider, policy, resolution, in_service=True)
+
+    def _defects(self, account: Account, resolution: Resolution, is_repeated: bool) -> list[Finding]:
+        repeats = [rules.duplicate("")] * is_repeated
+        return [*account.findings, *repeats, *rules.defects(account), *resolution.findings]
+
+    def _add_files(self, account: Account, into: Resolution, files: Mapping[str, bytes], what: str) -> None:
+        for key, path in relative_paths(account.entry).items():
+            if path in files:
+                into.known[path] = files[path]
+            else:
+                # Not quoted: it may be a credential that was meant as the contents.
+                message = f"`{key}` is a relative path, but not {what}."
+                remedy = "Add the file, or give a secret reference or an absolute path in clouddriver's pod."
+                into.findings.append(error("reference.missing", "", message, remedy))
+
+    def _validate(
+        self,
+        account: Account,
+        provider: Provider,
+        policy: Policy,
+        resolution: Resolution,
+        *,
+        in_service: bool = False,
+    ) -> None:
+        if not policy.enabled:
+            self._report(account.origin, policy, [_disabled()])
+            return
+        broken = list(rules.account_rules(account))
+        self._report(account.origin, policy, broken or [ok("account.valid", "", "It keeps every rule.")])
+        if has_error(broken):
+            return
+        kind, entry = provider.validator, account.entry
+        job = Job.of(account.origin, kind, policy, entry, resolution)
+        if provider is KUBERNETES:
+            job = replace(job, namespace=self.sources.namespace, service_accounts=self.service_accounts)
+        if provider is AWS and self._uses_lambda(account, in_service):
+            policy = self.settings.policy(AWS.validator, LAMBDA, account=account.validation)
+            broken = list(rules.lambda_rules(account, self.service)) if policy.enabled else [_disabled()]
+            self._report(account.origin, policy, broken)
+            if not broken:
+                job = self._lambda_job(account, policy, in_service)
+        self.jobs.append(job)
+
+    def _uses_lambda(self, account: Account, in_service: bool) -> bool:
+        is_on = not in_service or (self.service and self.service.setting("aws.features.lambda.enabled"))
+        return account.entry.get("lambdaEnabled") is True and bool(is_on)
+
+    def _lambda_job(self, account: Account, policy: Policy, in_service: bool) -> Job:
+        keys: Json = dict.fromkeys(("accessKeyId", "secretAccessKey"))
+        if self.service and (in_service or (account.origin.trusted and self.service.trusted)):
+            keys = {key: self.service.setting(f"aws.{key}") for key in keys}
+        entry = account.entry | keys | {"region": rules.lambda_region(account.entry, self.service)}
+        return Job.of(account.origin, LAMBDA, policy, entry, resolve(entry, self.sources))
+
+    def _service(self, service: Service, ours: Sequence[Account]) -> None:
+        origin, policy = service.origin, self.settings.policy()
+        for provider in rules.providers_in_use(service):
+            self.report_on(service, rules.provider_rules(service, provider, ours), provider.validator)
+        if service.uses(AWS):
+            self.report_on(service, rules.aws_key_rules(service), AWS.validator, LAMBDA)
+        if not policy.enabled:
+            self._report(origin, policy, [_disabled()])
+            return
+        resolution = resolve(service.without_accounts, self.sources)
+        references = [_located(finding, service, finding.path) for finding in resolution.findings]
+        version = list(rules.version_rules(service)) or [ok("service.version", "", "A version is set.")]
+        halyard = skipped(
+            "service.halyard",
+            "",
+            "Halyard's checks were not run: that the version exists, and those of storage, security, "
+            "canary, pub/sub and the other providers.",
+        )
+        self._report(origin, policy, [*references, *version, halyard])
+        if resolution.remote:
+            self.jobs.append(Job.of(origin, "", policy, {}, Resolution(remote=resolution.remote)))
+
+    def _policy(self, account: Account) -> Policy:
+        validators = [account.provider.validator] if account.provider else []
+        return self.settings.policy(*validators, account=account.validation)
+
+    def _report(self, origin: Origin, policy: Policy, findings: Iterable[Finding]) -> None:
+        stamped = origin.stamp(policy.judge(findings))
+        self.fails_fast |= policy.fail_fast and any(finding.blocks for finding in stamped)
+        self.findings += stamped
+
+
+def _located(finding: Finding, service: Service, path: KeyPath) -> Finding:
+    return replace(finding, location=service.locate(*path))
+
+
+def _disabled() -> Finding:
+    return skipped("validation.disabled", "", "Its validation is turned off by `enabled: false`.")
+
+
+def _rewritten(key: str) -> Finding:
+    message = (
+        f"The value of `{key}` has `${{...}}` in it or starts with `encrypted:`, so Spring may alter it."
+    )
+    return error("account.placeholder", "", message, "Choose a value without that, or mount it as a file.")
