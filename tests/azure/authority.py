@@ -15,7 +15,7 @@ def refusal(code, status=401, echo=""):
 
 
 @contextmanager
-def authority(folder, applications, token_reply=None):
+def authority(folder, applications):
     """`applications` maps a client id to the passwords and public keys that it has."""
 
     def answer(request):
@@ -27,15 +27,12 @@ def authority(folder, applications, token_reply=None):
                 f"{name}_endpoint": f"{base}/oauth2/v2.0/{name}" for name in ("token", "authorization")
             }
             return Reply(body=endpoints | {"issuer": f"{base}/v2.0"})
-        return (
-            token_reply(request)
-            if token_reply
-            else _token(request.form, applications, server.url + request.path)
-        )
+        return server.reply or _token(request.form, applications, server.url + request.path)
 
     with serve(answer, tls=True) as server:
         (folder / "entra-ca.pem").write_text(server.ca_pem)
         server.ca_file = str(folder / "entra-ca.pem")
+        server.applications, server.reply = applications, None
         yield server
 
 

@@ -9,8 +9,6 @@ from pulumi_azure_native import authorization, managedidentity
 
 from clearance.azure.managed_identity import ManagedIdentityConfig
 
-_AUDIENCE = "api://AzureADTokenExchange"
-
 
 @dataclass(frozen=True)
 class CloudIdentity:
@@ -46,7 +44,7 @@ def register_identity(
                 federated_identity_credential_resource_name=federation.name,
                 issuer=restore(federation.issuer),
                 subject=federation.subject,
-                audiences=[_AUDIENCE],
+                audiences=[restore(config.audience)],
                 # Azure answers 409 to concurrent writes under one identity.
                 opts=opts.merge(pulumi.ResourceOptions(depends_on=[resources[-1]])),
             )

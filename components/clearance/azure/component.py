@@ -14,7 +14,7 @@ from clearance.azure.usage_resource import UsageGuard
 from clearance.cluster.base import Cleared, PlannedComponent, Waivers
 from clearance.cluster.component import Cluster
 from clearance.cluster.kinds import Ref
-from clearance.cluster.ownership import Claim
+from clearance.cluster.ownership import Action, Claim
 from clearance.cluster.patch_resource import encode
 from clearance.cluster.session import Session
 from clearance.core.types import Json
@@ -106,7 +106,7 @@ class AzureClusterIdentity(PlannedComponent[AzureConfig, AzurePlan]):
                 )
 
     def _with_ids(self, claim: Claim) -> Claim:
-        if (cloud := self._in_azure.get(claim.desired.ref)) is None:
+        if (cloud := self._in_azure.get(claim.desired.ref)) is None or claim.action is not Action.APPLY:
             return claim
         body = claim.desired.body
         spec = body["spec"] | {"clientID": cloud.client_id, "tenantID": cloud.tenant_id}

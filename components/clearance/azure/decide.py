@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from clearance.azure.access import check_access
-from clearance.azure.capz import read_cluster
+from clearance.azure.capz import IdentitySpec, read_cluster
 from clearance.azure.declared import is_in_use
 from clearance.azure.identity import SOURCE, Identity
 from clearance.azure.link import Link, identity_fields, subscription_fields
@@ -68,8 +68,7 @@ def assemble(
     for index, declared in enumerate(config.identities):
         identity = identities[declared.ref]
         findings += [finding.at("identities", index) for finding in identity.findings]
-        mode, retain = Mode.HOLD if identity.is_held else Mode.WRITE, declared.ref in retained
-        objects += [replace(desired, mode=mode, retain=retain) for desired in identity.objects()]
+        objects += [replace(d, retain=declared.ref in retained) for d in _declared_objects(identity, seen)]
     migrated = [desired for identity in written.values() if identity.source for desired in identity.objects()]
     kept = _kept(links, seen, owner) - {desired.ref for desired in (*objects, *migrated)}
     migrated += [DesiredObject(ref, mode=Mode.HOLD) for ref in sorted(kept)]
@@ -102,6 +101,19 @@ def _with_live(link: Link, seen: Observed) -> Link:
 
 def _about(cluster: Ref, finding: Finding) -> Finding:
     return replace(finding, subject=str(cluster), message=f"{finding.subject}: {finding.message}")
+
+
+def _declared_objects(identity: Identity, seen: Observed) -> list[DesiredObject]:
+    if not identity.is_held:
+        return identity.objects()
+    # By what is in the cluster too: the config may have changed to a type without a Secret.
+    live, secret = seen.spec(identity.ref), secret_of(identity.ref)
+    has_secret = isinstance(live, IdentitySpec) and live.client_secret.name == secret.name
+    secrets = [secret] if has_secret or identity.credential.secret is not None else []
+    return [
+        *(DesiredObject(ref, mode=Mode.HOLD) for ref in secrets),
+        DesiredObject(identity.ref, mode=Mode.HOLD, after=secrets),
+    ]
 
 
 def _kept(links: Sequence[Link], seen: Observed, owner: Owner) -> set[Ref]:

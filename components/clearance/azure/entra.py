@@ -1,5 +1,6 @@
 """Asks Entra ID for a token through MSAL, Microsoft's own library. The token is thrown away."""
 
+import json
 import os
 import ssl
 import time
@@ -18,13 +19,15 @@ from clearance.azure.credential import CERTIFICATE, Credential
 from clearance.azure.model import AzureConfig, Environment
 from clearance.core.findings import Finding, error, ok
 from clearance.core.http import Http, NetworkError, Response
+from clearance.core.types import dig
 
+_NOT_ENTRA = "its answer is not that of Entra ID"
 _CLOUDS: dict[Environment, tuple[str, str]] = {
     "AzurePublicCloud": ("https://login.microsoftonline.com", "https://management.core.windows.net/"),
-    "AzureChinaCloud": ("https://login.chinacloudapi.cn", "https://management.core.chinacloudapi.cn/"),
+    "AzureChinaCloud": ("https://login.chinacloudapi.cn", "https://management.core.chinacloudapi.cn"),
     "AzureUSGovernmentCloud": (
         "https://login.microsoftonline.us",
-        "https://management.core.usgovcloudapi.net/",
+        "https://management.core.usgovcloudapi.net",
     ),
 }
 
@@ -83,7 +86,7 @@ def sign_in(authority: Authority, http: Http, credential: Credential, subject: s
         # MSAL's own text quotes the answer, which may echo the request.
         answer = {}
     if not answer.get("access_token"):
-        return authority.unreachable(subject, "its answer is not that of Entra ID")
+        return authority.unreachable(subject, _NOT_ENTRA)
     return ok("azure.verified", subject, f"The credential obtained a token from {authority.host}.")
 
 
@@ -129,12 +132,9 @@ class _Transport:
 
 def _reply(response: Response) -> _Reply:
     """Refusals are taken here, since MSAL drops the code of one that comes from the tenant's look-up."""
-    if response.status == 200:
-        return _Reply(response.body.decode(errors="replace"), response.headers)
-    if (
-        response.status in (400, 401, 403)
-        and isinstance(answer := response.json(), dict)
-        and "error" in answer
-    ):
+    answer = response.json()
+    if response.status == 200 and isinstance(answer, dict):
+        return _Reply(json.dumps(answer), response.headers)
+    if response.status in (400, 401, 403) and dig(answer, "error"):
         raise _RejectedError(answer)
-    raise NetworkError(f"it answered {response.status}")
+    raise NetworkError(_NOT_ENTRA if response.status == 200 else f"it answered {response.status}")

@@ -116,6 +116,8 @@ class ManagedIdentityConfig(ConfigModel):
     """Each management cluster's OIDC issuer, under a name that you choose and keep. It is matched exactly."""
     subjects: tuple[Subject, ...] = Field(default=_CAPZ_SUBJECTS, min_length=1)
     """The service accounts that may sign in from each issuer. Default: CAPZ's and ASO's."""
+    audience: str = Field(default="api://AzureADTokenExchange", min_length=1)
+    """The audience of the tokens that CAPZ's and ASO's pods are given."""
     roles: tuple[RoleConfig, ...] = ()
     """Its role assignments. None is made unless it is listed here."""
     tags: dict[str, str] = Field(default_factory=dict)

@@ -21,6 +21,7 @@ from clearance.core.findings import Finding, error, ok, skipped, warning
 from clearance.core.names import is_object_name
 from clearance.core.types import Json
 
+_DEFAULT_IDENTITY = legacy.identity_name(legacy.DEFAULT.name)
 _DECLARE = "list the cluster with a declared `identity`"
 
 
@@ -51,7 +52,7 @@ class Migration:
                 decided.append(replace(link, target=identity.ref, subscription_id=subscription_id))
         return decided, [_sole(list(identities.values())) for identities in rivals.values()]
 
-    def is_ours(self, identity: Ref) -> bool:
+    def _is_ours(self, identity: Ref) -> bool:
         """Whether it came from a legacy Secret, by our hand or the operator's."""
         live = self._seen.objects.get(identity)
         is_free = self._owner.adopt or annotations(live).get(OWNER) in (None, self._owner.name)
@@ -82,7 +83,7 @@ class Migration:
         if identity.namespace != cluster.namespace or identity in self._declared:
             return False
         if identity in self._seen.objects:
-            return self.is_ours(identity)
+            return self._is_ours(identity)
         return identity.name.startswith(legacy.IDENTITY_PREFIX)
 
     def _migrate(self, cluster: AzureCluster) -> tuple[Identity, str] | Finding:
@@ -111,38 +112,27 @@ class Migration:
             names = ", ".join(sorted(SECRET.ref_of(secret).key for secret in secrets))
             message = f"Several Secrets claim to be its organization's credential: {names}."
             return error("azure.credential-ambiguous", subject, message, "Keep the labels on one of them.")
-        has_own = current is not None and current.name != legacy.identity_name(legacy.DEFAULT.name)
+        has_own = current is not None and current.name != _DEFAULT_IDENTITY
         # Deleting an organization's Secret must not move its clusters to the platform's password.
         if secrets and not (has_own and SECRET.ref_of(secrets[0]) == legacy.DEFAULT):
             return secrets[0]
+        remedy = f"Give the organization a legacy Secret, or {_DECLARE}."
+        if not (has_own or self._config.allow_default_credential):
+            remedy += " For the platform's own credential, set `allowDefaultCredential: true`."
         if current and current in self._seen.objects:
-            return self._without_source(subject, current)
-        return self._no_credential(cluster)
+            return self._without_source(subject, current, remedy)
+        return _no_credential(cluster, remedy)
 
-    def _without_source(self, subject: str, identity: Ref) -> Finding:
-        remedy = f"Restore the legacy Secret, or {_DECLARE}."
+    def _without_source(self, subject: str, identity: Ref, remedy: str) -> Finding:
         if self._seen.are_secrets_read and secret_of(identity) not in self._seen.objects:
             message = f"{secret_of(identity)} is gone, and there is no legacy Secret to make it from."
             return error("azure.secret-missing", subject, message, remedy)
         message = f"There is no legacy Secret for {identity}, which stays as it is and follows no rotation."
         return warning("azure.legacy-gone", subject, message, remedy)
 
-    def _no_credential(self, cluster: AzureCluster) -> Finding:
-        home = legacy.organization_namespace(cluster.organization)
-        message = (
-            f"No Secret in {home} or {legacy.DEFAULT.namespace} has the labels {legacy.SELECTOR} "
-            f"and {ORGANIZATION}={cluster.organization}."
-        )
-        default = (
-            f"create {legacy.DEFAULT}"
-            if self._config.allow_default_credential
-            else "set `allowDefaultCredential: true`"
-        )
-        remedy = f"Correct the labels, or {_DECLARE}. To use the platform's credential, {default}."
-        return error("azure.credential-missing", str(cluster.ref), message, remedy)
-
     def _rival(self, identity: Ref, organization: str) -> str | None:
-        if identity in self._declared:
+        live = self._seen.objects.get(identity)
+        if identity in self._declared or (self._owner.owns(live) and SOURCE not in annotations(live)):
             return "a declared identity"
         for ref in (identity, secret_of(identity)):
             if (other := labels(self._seen.objects.get(ref)).get(ORGANIZATION)) and other != organization:
@@ -152,7 +142,7 @@ class Migration:
     def _identity(self, ref: Ref, source: Ref, organization: str, found: legacy.Legacy) -> Identity:
         live = self._seen.spec(ref)
         # What someone has added by hand may be what keeps another namespace's cluster working.
-        access = live.allowed_namespaces if isinstance(live, IdentitySpec) and self.is_ours(ref) else NOBODY
+        access = live.allowed_namespaces if isinstance(live, IdentitySpec) else NOBODY
         identity = Identity(
             ref,
             found.credential,
@@ -163,6 +153,14 @@ class Migration:
         findings = check_credential(found.credential, str(source), self._now, is_verified=self._config.verify)
         findings += filter(None, [check_id(found.subscription_id, "subscription id", str(source))])
         return identity.with_findings(*findings, *identity.obstacles(self._seen, self._owner))
+
+
+def _no_credential(cluster: AzureCluster, remedy: str) -> Finding:
+    message = (
+        f"No Secret in {legacy.organization_namespace(cluster.organization)} or {legacy.DEFAULT.namespace} "
+        f"has the labels {legacy.SELECTOR} and {ORGANIZATION}={cluster.organization}."
+    )
+    return error("azure.credential-missing", str(cluster.ref), message, remedy)
 
 
 def _sole(rivals: list[Identity]) -> Identity:

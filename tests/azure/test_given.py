@@ -1,0 +1,80 @@
+"""`clearance check` on CAPZ manifests and on the example stack."""
+
+from pathlib import Path
+
+import pytest
+import yaml
+
+from clearance.azure.kinds import CLUSTER, IDENTITY
+from clearance.cli import check
+from clearance.core.findings import Severity
+from clearance.sandbox.world import manifest, secret
+from tests.azure.scene import CLIENT, PASSWORD, SUBSCRIPTION, TENANT, reference
+
+
+def identity(**spec):
+    good = {
+        "type": "ServicePrincipal",
+        "clientID": CLIENT,
+        "tenantID": TENANT,
+        "clientSecret": {"name": "ci", "namespace": "org"},
+        "allowedNamespaces": {"list": ["org"]},
+    }
+    return manifest(IDENTITY.api_version, IDENTITY.name, "org", "ci", spec=good | spec)
+
+
+def cluster(**spec):
+    good = {"subscriptionID": SUBSCRIPTION, "identityRef": reference("org", "ci")}
+    return manifest(CLUSTER.api_version, CLUSTER.name, "org", "blue", spec=good | spec)
+
+
+def audit(path):
+    return check.run([path], None, hosts=[], trust=[], offline=True).everything
+
+
+GOOD_SECRET = secret("org", "ci", {"clientSecret": PASSWORD})
+BY_LABEL = identity(allowedNamespaces={"selector": {"matchLabels": {"team": "a"}}})
+
+
+@pytest.mark.parametrize(
+    ("manifests", "expected"),
+    [
+        ([identity(), GOOD_SECRET, cluster()], []),
+        ([identity()], ["skipped credential"]),
+        (
+            [identity(), manifest("v1", "Secret", "org", "ci", stringData={"clientSecret": "x\n"})],
+            ["error password-whitespace"],
+        ),
+        ([identity(), secret("org", "ci", {"password": PASSWORD})], ["error key-missing"]),
+        ([identity(clientSecret={"name": "ci"})], ["error secret-missing"]),
+        ([identity(type="ServicePrincipalCertificate", clientSecret=None, certPath="/c.pem")], []),
+        ([identity(type="Workload", clientID="x")], ["error id-invalid", "error malformed"]),
+        ([identity(allowedNamespaces=[1])], ["error malformed"]),
+        ([identity(allowedNamespaces={}), GOOD_SECRET], ["warning allowed-namespaces"]),
+        (
+            [identity(allowedNamespaces=None), GOOD_SECRET, cluster()],
+            ["error namespace-not-allowed", "warning allowed-namespaces"],
+        ),
+        ([BY_LABEL, GOOD_SECRET, cluster()], ["skipped namespace-not-allowed"]),
+        ([BY_LABEL, GOOD_SECRET, cluster(), manifest("v1", "Namespace", "", "org", {"team": "a"})], []),
+        ([cluster(subscriptionID=None)], ["skipped identity-missing", "warning subscription-empty"]),
+        (
+            [cluster(identityRef={"name": "ci"}, subscriptionID="x")],
+            ["error id-invalid", "error identity-missing"],
+        ),
+        ([cluster() | {"metadata": 7, "spec": "text"}], ["error malformed"]),
+    ],
+)
+def test_manifests(tmp_path, manifests, expected):
+    (path := tmp_path / "capz.yaml").write_text(yaml.safe_dump_all(manifests))
+    findings = [f for f in audit(path) if f.check.startswith("azure.")]
+    found = [
+        f"{f.severity} {f.check.removeprefix('azure.')}" for f in findings if f.severity is not Severity.OK
+    ]
+    assert sorted(found) == expected
+    assert all(finding.location.file == str(path) for finding in findings)
+
+
+def test_the_example_stack_passes_offline():
+    findings = audit(Path(__file__).parents[2] / "stacks" / "Pulumi.example-azure.yaml")
+    assert {finding.severity for finding in findings} == {Severity.OK, Severity.SKIPPED}
