@@ -18,14 +18,26 @@ from clearance.stack.file import Project, StackFile
 
 
 def main() -> None:
+    """Declare what the stack's config asks for."""
     with as_run_error(Provenance()):
         file = _stack_file()
-        config = parse_stack(engine_config.get_config_env() | engine_config.CONFIG.get(), file)
+    run(engine_config.get_config_env() | engine_config.CONFIG.get(), file=file)
+
+
+def run(values: Json, *, file: StackFile | None = None, project_dir: Path | None = None) -> None:
+    """Declare what `values` asks for, which is by qualified key, such as `clearance:gcp`."""
+    with as_run_error(Provenance()):
+        config = parse_stack(values, file)
     sections = {f"{NAMESPACE}:{name}": value for name, value in config.raw.items()}
     for path in file.secure_paths() if file else ():
         _mark_secret(sections, path)
 
-    cluster = Cluster("cluster", waive=config.waivers, **_keywords(sections.get(f"{NAMESPACE}:cluster", {})))
+    cluster = Cluster(
+        "cluster",
+        waive=config.waivers,
+        project_dir=project_dir,
+        **_keywords(sections.get(f"{NAMESPACE}:cluster", {})),
+    )
     findings = [cluster.findings]
     for domain in config.domains:
         declare = import_module(f"clearance.{domain}.component").declare

@@ -28,7 +28,8 @@ def declare(project, namespace):
         project.write_program(
             "import pulumi\nfrom clearance import Cluster\nfrom toy import Toy\n"
             f"{extra}\ncluster = Cluster('c', {cluster})\n"
-            f"toy = Toy('toy', cluster=cluster, namespace={namespace!r}, {values}, opts=pulumi.ResourceOptions(parent={parent}))\n"
+            f"opts = pulumi.ResourceOptions(parent={parent})\n"
+            f"toy = Toy('toy', cluster=cluster, namespace={namespace!r}, {values}, opts=opts)\n"
             "pulumi.export('toy', toy.summary)\npulumi.export('findings', toy.findings)\n"
         )
 

@@ -1,5 +1,7 @@
 """The smallest domain, through which the shared parts are tested on the real engine."""
 
+from pydantic import Field
+
 from clearance.cluster.base import PlannedComponent
 from clearance.cluster.kinds import CONFIG_MAP, SECRET
 from clearance.cluster.plan import DesiredObject, FieldPatch, Mode, Plan
@@ -10,9 +12,9 @@ from clearance.core.unknown import b64
 
 class ToyConfig(ConfigModel):
     namespace: str
-    maps: dict[str, str] = {}
-    secrets: dict[str, str] = {}
-    patches: dict[str, str] = {}
+    maps: dict[str, str] = Field(default_factory=dict)
+    secrets: dict[str, str] = Field(default_factory=dict)
+    patches: dict[str, str] = Field(default_factory=dict)
 
 
 def plan(config, site):

@@ -41,7 +41,8 @@ def junit(findings: Sequence[Finding], fail_on: str) -> str:
         suite = ElementTree.SubElement(root, "testsuite", {"name": family, **_junit_counts(members, fail_on)})
         suite.extend([_junit_case(finding, fail_on) for finding in members])
     ElementTree.indent(root)
-    return ElementTree.tostring(root, encoding="us-ascii", xml_declaration=True).decode()
+    document: bytes = ElementTree.tostring(root, encoding="us-ascii", xml_declaration=True)
+    return document.decode()
 
 
 def sarif(findings: Sequence[Finding]) -> str:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from enum import StrEnum
 from urllib.parse import urlencode, urlsplit
 
@@ -107,17 +108,17 @@ class Api:
             raise self._refusal(response, subject)
         return answer
 
-    def events(
-        self, path: str, subject: str, query: Mapping[str, str | int], seconds: float
-    ) -> Iterator[Json]:
-        """The events of a watch. A refusal arrives as a bare Status, without a `type`."""
+    def events(self, path: str, subject: str, query: Mapping[str, str], seconds: int) -> Iterator[Json]:
+        """The events of a watch, which the server ends after `seconds`."""
+        url = self._url(path, {**query, "timeoutSeconds": seconds})
         try:
-            for line in self._http.lines(self._url(path, query), seconds=seconds, headers=self._headers):
-                yield json.loads(line)
+            for line in self._http.lines(url, seconds=seconds + self._seconds, headers=self._headers):
+                part = Response(200, {}, line)
+                if dig(event := part.json(), "type") is None:
+                    raise self._refusal(replace(part, status=dig(event, "code") or 200), subject)
+                yield event
         except NetworkError as failure:
             raise self._no_answer(failure, subject) from None
-        except ValueError:
-            raise ApiError(Cause.FAILED, subject, f"The watch on {self.server} was cut off.") from None
 
     def _url(self, path: str, query: Mapping[str, str | int] | None) -> str:
         return f"{self._base}{path}?{urlencode(query)}" if query else self._base + path

@@ -15,7 +15,7 @@ from clearance.cluster.site import Settlement, Site
 from clearance.cluster.writer import Writer
 from clearance.core.check_resource import Check, as_run_error
 from clearance.core.config import ConfigModel, parse
-from clearance.core.inputs import Provenance, is_plain
+from clearance.core.inputs import Provenance, is_plain, later
 from clearance.core.probe import Verdict
 from clearance.core.types import Json
 from clearance.core.waivers import Waiver, parse_waivers
@@ -73,10 +73,13 @@ class PlannedComponent(pulumi.ComponentResource, Generic[Config, DomainPlan]):
                 parse(model, arguments, section)
         super().__init__(f"clearance:index:{kind}", name, None, opts)
         self._done = asyncio.ensure_future(self._run(name, cluster, arguments, waive))
-        done = pulumi.Output.from_input(self._done)
+        done = later(self._done)
         self._guard = Guard(
             f"{name}-guard",
-            {key: done.apply(lambda run, key=key: run.guarded[key]) for key in ("connection", "clusterUid")},  # type: ignore[misc]
+            {
+                "connection": done.apply(lambda run: run.guarded["connection"]),
+                "clusterUid": done.apply(lambda run: run.guarded["clusterUid"]),
+            },
             pulumi.ResourceOptions(parent=self, depends_on=done.apply(lambda run: run.resources)),
         )
         self.findings = self.output(
@@ -95,12 +98,10 @@ class PlannedComponent(pulumi.ComponentResource, Generic[Config, DomainPlan]):
     def output(self, pick: Callable[[Cleared[DomainPlan]], Value]) -> pulumi.Output[Value]:
         """An Output of the component. What uses it waits for the check and for every write."""
 
-        async def value() -> Any:
-            cleared = (await self._done).cleared
-            return cleared.restore(pick(cleared))
+        def value(run: _Run[DomainPlan]) -> pulumi.Output[Value]:
+            return pulumi.Output.from_input(run.cleared.restore(pick(run.cleared)))
 
-        restored = pulumi.Output.from_input(value()).apply(pulumi.Output.from_input)
-        return self._guard.urn.apply(lambda _: restored)
+        return self._guard.urn.apply(lambda _: later(self._done).apply(value))
 
     async def _run(self, name: str, cluster: Cluster, arguments: Json, waive: Waivers) -> "_Run[DomainPlan]":
         session, provenance = await cluster.session, self._provenance

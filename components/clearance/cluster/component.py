@@ -14,10 +14,11 @@ from clearance.cluster.kubeconfig import is_contents
 from clearance.cluster.model import SECTION, ClusterConfig
 from clearance.cluster.ownership import Owner
 from clearance.cluster.session import Session
+from clearance.core import journal
 from clearance.core.check_resource import Check, as_run_error
 from clearance.core.config import parse
 from clearance.core.findings import skipped
-from clearance.core.inputs import Provenance
+from clearance.core.inputs import Provenance, later
 from clearance.core.probe import Probe
 from clearance.core.project import find_project_dir
 from clearance.core.redaction import Secrets
@@ -33,6 +34,7 @@ class Cluster(pulumi.ComponentResource):
     """One Kubernetes cluster, which the other components take as `cluster`.
 
     The arguments are those of `clearance:cluster`. `waive` applies to every component on this cluster.
+    Relative paths start at `project_dir`, by default the folder of `Pulumi.yaml`.
     """
 
     provider: pulumi_kubernetes.Provider
@@ -49,10 +51,11 @@ class Cluster(pulumi.ComponentResource):
         retain: bool = False,
         move_to: str | None = None,
         waive: Sequence[Waiver | Mapping[str, Any]] = (),
+        project_dir: Path | None = None,
         opts: pulumi.ResourceOptions | None = None,
     ) -> None:
         super().__init__("clearance:index:Cluster", name, None, opts)
-        self._project_dir = find_project_dir(Path.cwd())
+        self._project_dir = project_dir or find_project_dir(Path.cwd())
         if isinstance(kubeconfig, Path):
             kubeconfig = str(kubeconfig)
         self.provider = pulumi_kubernetes.Provider(
@@ -74,9 +77,7 @@ class Cluster(pulumi.ComponentResource):
             "moveTo": move_to,
         }
         self.session = asyncio.ensure_future(self._connect(name, arguments, waive))
-        self.findings = pulumi.Output.from_input(self.session).apply(
-            lambda s: [f.to_json() for f in s.findings]
-        )
+        self.findings = later(self.session).apply(lambda s: [f.to_json() for f in s.findings])
         self.register_outputs({})
 
     def _for_provider(self, kubeconfig: pulumi.Input[str] | None) -> pulumi.Input[str] | None:
@@ -101,6 +102,7 @@ class Cluster(pulumi.ComponentResource):
                 connection = Connection(
                     locate_kubeconfig(config.kubeconfig, self._project_dir), config.context
                 )
+                journal.record("connection", [connection.to_json()])
                 api = await asyncio.to_thread(connection.open)
                 uid = await asyncio.to_thread(identity.read_uid, api)
             waiting = skipped(

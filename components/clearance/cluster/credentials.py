@@ -72,7 +72,7 @@ def _login(access: Access, folder: Path) -> tuple[str | None, bytes]:
     [(_, (authorization, pair))] = run_tasks([task])
     if not authorization and not pair:
         raise KubeconfigError(
-            "The kubeconfig's user yields no credential: its plugin failed or stalled, or its token file is missing.",
+            "The kubeconfig yields no credential: its plugin failed or stalled, or its token file is gone.",
             "Run `kubectl version` with this kubeconfig to see why, and log in again.",
         )
     return authorization, pair

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from clearance.cluster import footprint
 from clearance.cluster.api import Api, ApiError
 from clearance.cluster.kinds import Ref
 from clearance.core import clock
@@ -14,7 +15,9 @@ def write(api: Api, ref: Ref, fields: Json) -> bool:
     """False if the target does not exist."""
     if conditions := dig(fields, "status", "conditions"):
         return _write_conditions(api, ref, conditions)
-    return api.merge_patch(ref.path, str(ref), fields) is not None
+    if written := api.merge_patch(ref.path, str(ref), fields):
+        footprint.note_write(ref, written["metadata"])
+    return written is not None
 
 
 def current(live: Json, fields: Json) -> Json:

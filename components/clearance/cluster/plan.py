@@ -13,7 +13,7 @@ from clearance.core.types import Json
 class Mode(Enum):
     WRITE = "write"
     HOLD = "hold"
-    """Keep the object as it is in the cluster, if it is there. One of ours is deleted once it leaves the plan."""
+    """Keep the object as it is, if it exists. One of ours is deleted once it leaves the plan."""
     RELEASE = "release"
     """Neither write the object nor delete it, now or when it leaves the plan."""
 

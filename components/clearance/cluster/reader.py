@@ -1,12 +1,12 @@
 """Reads a cluster, each thing once, with few requests. A failed or partial read raises `ApiError`."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
 
+from clearance.cluster import footprint
 from clearance.cluster.api import Api, ApiError, Cause
 from clearance.cluster.kinds import Kind, Ref
-from clearance.core import journal
 from clearance.core.names import is_namespace
 from clearance.core.types import Json, dig
 
@@ -38,9 +38,9 @@ class Reader:
         """All objects in one namespace or in all, by label selector. None if the kind is not served."""
         key = (kind, namespace, labels)
         if key not in self._lists:
-            _note(kind, namespace, labels=labels)
-            listing = list_all(self.api, kind, namespace, labels)
+            listing = list_all(self.api, kind, namespace, {"labelSelector": labels} if labels else {})
             self._lists[key] = listing.items if listing else None
+            footprint.note_read(footprint.Scope(kind, namespace, labels), self._lists[key] or ())
             self._objects.update((kind.ref_of(item), item) for item in self._lists[key] or ())
         return self._lists[key]
 
@@ -62,35 +62,39 @@ class Reader:
             # A role that grants `get` on named objects only is enough too.
             if len(wanted) == 1 or not self._try_list(kind, namespace, {namespace: wanted}):
                 for ref in (kind.ref(namespace, name) for name in sorted(wanted)):
-                    _note(kind, namespace, keys=[ref.key])
-                    self._objects[ref] = _trimmed(self.api.get(ref.path, str(ref)))
+                    found = self._objects[ref] = _trimmed(self.api.get(ref.path, str(ref)))
+                    footprint.note_read(footprint.Scope.of(kind, namespace, [ref]), [found] if found else [])
 
     def _try_list(self, kind: Kind, namespace: str, names: dict[str, set[str]]) -> bool:
         refs = {kind.ref(space, name) for space, wanted in names.items() for name in wanted}
         try:
-            listing = list_all(self.api, kind, namespace, only=refs)
+            listing = list_all(self.api, kind, namespace, {}, keep=refs.__contains__)
         except ApiError as failure:
             if failure.cause is not Cause.FORBIDDEN:
                 raise
             return False
-        _note(kind, namespace, keys=sorted(ref.key for ref in refs))
         found = {kind.ref_of(item): item for item in listing.items} if listing else {}
+        footprint.note_read(footprint.Scope.of(kind, namespace, refs), found.values())
         self._objects.update({ref: found.get(ref) for ref in refs})
         return True
 
 
 def list_all(
-    api: Api, kind: Kind, namespace: str = "", labels: str = "", only: set[Ref] | None = None
+    api: Api,
+    kind: Kind,
+    namespace: str,
+    selectors: Mapping[str, str],
+    keep: Callable[[Ref], bool] | None = None,
 ) -> Listing | None:
-    """Every page of a list, keeping `only` those objects. None if the kind is not served."""
+    """Every page of a list. None if the kind is not served."""
     restarts = _LIST_RESTARTS
     while True:
         items, version = [], None
         try:
-            for page in _pages(api, kind, namespace, labels):
+            for page in _pages(api, kind, namespace, selectors):
                 version = dig(page, "metadata", "resourceVersion") or ""
                 for item in page["items"] or ():
-                    if only is None or kind.ref_of(item) in only:
+                    if keep is None or keep(kind.ref_of(item)):
                         items.append(
                             {"apiVersion": kind.api_version, "kind": kind.name} | (_trimmed(item) or {})
                         )
@@ -103,11 +107,9 @@ def list_all(
             return None if version is None else Listing(items, version)
 
 
-def _pages(api: Api, kind: Kind, namespace: str, labels: str) -> Iterator[Json]:
+def _pages(api: Api, kind: Kind, namespace: str, selectors: Mapping[str, str]) -> Iterator[Json]:
     subject = f"{kind.name}/{namespace or '*'}/*"
-    query: dict[str, str | int] = {"limit": PAGE_SIZE}
-    if labels:
-        query["labelSelector"] = labels
+    query: dict[str, str | int] = {**selectors, "limit": PAGE_SIZE}
     while True:
         page = api.get(kind.path(namespace), subject, query)
         if page is None and "continue" not in query:
@@ -132,8 +134,3 @@ def _trimmed(manifest: Json | None) -> Json | None:
     if manifest:
         manifest.get("metadata", {}).pop("managedFields", None)
     return manifest
-
-
-def _note(kind: Kind, namespace: str, *, labels: str = "", keys: list[str] | None = None) -> None:
-    """Tells `clearance watch` what this run depends on."""
-    journal.record("read", [{"kind": asdict(kind), "namespace": namespace, "labels": labels, "keys": keys}])

@@ -55,7 +55,7 @@ class Site:
         )
 
     def unreadable(self, failure: ApiError) -> Finding:
-        """Call this when a read that decides what exists has failed. Only `check` may go on without access."""
+        """Call this when a read that decides what exists has failed. Only `check` may go on without it."""
         if self.deploying or failure.cause is not Cause.FORBIDDEN:
             raise failure
         subject = failure.findings[0].subject

@@ -2,11 +2,13 @@
 
 import time
 from collections.abc import Sequence
+from functools import partial
 from graphlib import TopologicalSorter
 from typing import Any
 
 import pulumi
 
+from clearance.cluster import footprint
 from clearance.cluster.api import FIELD_MANAGER
 from clearance.cluster.kinds import SECRET, Kind, Ref
 from clearance.cluster.metadata import annotations, labels
@@ -15,6 +17,7 @@ from clearance.cluster.patch_resource import Patch, encode
 from clearance.cluster.plan import FieldPatch
 from clearance.cluster.session import Session
 from clearance.cluster.site import Settlement
+from clearance.core import journal
 from clearance.core.errors import ClearanceError
 from clearance.core.findings import error
 from clearance.core.inputs import Provenance
@@ -36,6 +39,8 @@ _CONTENT = ("data", "binaryData", "spec", "type")
 
 class KubernetesObject(pulumi.CustomResource):
     """A `pulumi_kubernetes` resource by its token. The SDK's own classes take seconds to import."""
+
+    metadata: pulumi.Output[Json]
 
 
 class Writer:
@@ -96,7 +101,10 @@ class Writer:
         props = self._provenance.restore(manifest)
         if ref.kind == SECRET and "data" in props:
             props["data"] = pulumi.Output.secret(props["data"])
-        return KubernetesObject(token, name, props, opts)
+        written = KubernetesObject(token, name, props, opts)
+        if journal.is_kept() and not pulumi.runtime.is_dry_run():
+            written.metadata.apply(partial(footprint.note_write, ref))
+        return written
 
     def _manifest(self, claim: Claim, resource: str) -> Json:
         ref, live = claim.desired.ref, claim.live
@@ -147,7 +155,7 @@ def _token(kind: Kind) -> str:
 
 
 def _as_it_is(live: Json) -> Json:
-    """What to apply if a held object is not in the state, so that even then nothing changes."""
+    """What to apply if a held object is not in the state, so that nothing changes."""
     kept = {
         key: value for key, value in annotations(live).items() if not key.startswith("kubectl.kubernetes.io/")
     }

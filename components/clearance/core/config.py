@@ -10,7 +10,7 @@ from pydantic_core import ErrorDetails, PydanticCustomError
 
 from clearance.core.errors import ClearanceError
 from clearance.core.findings import Finding, error
-from clearance.core.types import KeyPath, dotted
+from clearance.core.types import KeyPath, dotted, follow
 from clearance.core.unknown import UNKNOWN, is_unknown
 
 
@@ -133,7 +133,7 @@ def _path_in(data: Any, problem: ErrorDetails) -> KeyPath:
         if (isinstance(data, dict) and step in data) or (
             isinstance(data, list | tuple) and isinstance(step, int)
         ):
-            data = data[step]  # type: ignore[call-overload]
+            data = follow(data, (step,))
             path.append(step)
     return (*path, problem["loc"][-1]) if problem["type"] == "missing" else tuple(path)
 

@@ -48,7 +48,7 @@ class Response:
 
 
 class Http:
-    """A connection pool that threads may share. It follows no redirect, so credentials stay with their host."""
+    """A pool that threads may share. It follows no redirect, so credentials stay with their host."""
 
     def __init__(
         self, tls: ssl.SSLContext, *, proxy: str | None = None, server_name: str | None = None

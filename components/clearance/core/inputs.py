@@ -1,15 +1,17 @@
 """The border between Pulumi's Outputs and the plain values that decisions are made on."""
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import PurePath
-from typing import Any
+from typing import Any, TypeVar
 
 import pulumi
 
 from clearance.core.redaction import Secrets
 from clearance.core.unknown import UNKNOWN, is_unknown
+
+Value = TypeVar("Value")
 
 
 @dataclass
@@ -51,6 +53,10 @@ class Provenance:
         if is_unknown(leaf):
             return pulumi.Output.from_input(pulumi.UNKNOWN)
         return pulumi.Output.secret(leaf) if isinstance(leaf, str) and self.secrets.found_in(leaf) else leaf
+
+
+def later(value: Awaitable[Value]) -> pulumi.Output[Value]:
+    return pulumi.Output.from_input(value)
 
 
 def map_leaves(value: Any, change: Callable[[Any], Any]) -> Any:

@@ -14,14 +14,18 @@ from clearance.core.types import Json
 
 VARIABLE = "CLEARANCE_JOURNAL"
 
-Topic = Literal["finding", "read", "connection"]
+Topic = Literal["connection", "finding", "scope", "version"]
+
+
+def is_kept() -> bool:
+    return bool(os.environ.get(VARIABLE))
 
 
 def record(topic: Topic, entries: Iterable[Json]) -> None:
-    if path := os.environ.get(VARIABLE):
+    if is_kept():
         lines = "".join(json.dumps([topic, entry]) + "\n" for entry in entries)
         # One unbuffered append, so that the lines of two processes never mix.
-        with Path(path).open("ab", buffering=0) as file:
+        with Path(os.environ[VARIABLE]).open("ab", buffering=0) as file:
             file.write(lines.encode())
 
 

@@ -22,6 +22,13 @@ from clearance.sandbox.processes import Processes
 ETCD, API_SERVER, CONTROLLERS = "etcd", "kube-apiserver", "kube-controller-manager"
 ISSUER = "https://kubernetes.default.svc"
 _START_SECONDS = 120
+_CONTROLLER_NAMES = (
+    "clusterrole-aggregation",
+    "garbagecollector",
+    "namespace",
+    "serviceaccount",
+    "serviceaccount-token",
+)
 
 
 class ControlPlane:
@@ -131,7 +138,7 @@ class ControlPlane:
     def _controller_flags(self) -> Json:
         return {
             "kubeconfig": self._kubeconfig,
-            "controllers": "garbagecollector,namespace,serviceaccount,serviceaccount-token,clusterrole-aggregation",
+            "controllers": ",".join(_CONTROLLER_NAMES),
             "service-account-private-key-file": self._folder / "tokens.key",
             "root-ca-file": self._folder / "ca.crt",
             "leader-elect": "false",

@@ -92,7 +92,7 @@ class Objects:
         )
 
     def _absorb_managers(self, ref: Ref, manager: str) -> None:
-        """An update takes the fields of kubectl and of our own POST, so that the apply prunes or changes them."""
+        """An update takes over the fields of kubectl and of our own POST, and so can prune them."""
         entries = ((self._api.get(ref.path, str(ref)) or {}).get("metadata") or {}).get("managedFields", [])
         absorbed = [entry for entry in entries if _is_absorbed(entry)]
         if not absorbed:

@@ -1,0 +1,105 @@
+"""The Pulumi CLI under the Automation API, made so that it can be interrupted and selects no stack."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from pulumi import automation
+from pulumi.automation.errors import create_command_error
+from semver import VersionInfo
+
+from clearance.core.errors import ClearanceError
+from clearance.core.findings import error
+
+
+class Engine(automation.PulumiCommand):
+    """Runs the CLI in a session of its own.
+
+    One SIGINT lets the engine finish its steps and save its state, and a second kills it. In our session
+    it would get one from the terminal, and then die of the one that we pass on.
+    """
+
+    def __init__(self, env: Mapping[str, str]) -> None:
+        self._env = {
+            "PULUMI_PYTHON_CMD": sys.executable,
+            **os.environ,
+            **env,
+            "PULUMI_AUTOMATION_API": "true",
+        }
+        self._running: subprocess.Popen[str] | None = None
+        self.interrupted = False
+        if (command := shutil.which("pulumi", path=self._env.get("PATH"))) is None:
+            remedy = "Install it, or try this under `clearance sandbox exec`."
+            raise ClearanceError(error("pulumi.missing", "pulumi", "The Pulumi CLI is not on PATH.", remedy))
+        self.command = command
+        printed = self.run(["version"], ".", {"PULUMI_SKIP_UPDATE_CHECK": "true"}).stdout
+        self.version = VersionInfo.parse(printed.strip().removeprefix("v"))
+
+    def run(
+        self,
+        args: list[str],
+        cwd: str,
+        additional_env: Mapping[str, str],
+        on_output: Callable[[str], object] | None = None,
+        on_error: Callable[[str], object] | None = None,
+    ) -> automation.CommandResult:
+        if self.interrupted and args[0] in ("preview", "up", "refresh", "destroy"):
+            raise create_command_error(automation.CommandResult("", "error: interrupted", 1))
+        self._running = process = subprocess.Popen(
+            [self.command, "--non-interactive", *args],
+            cwd=cwd,
+            env=self._env | dict(additional_env),
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            encoding="utf-8",
+            errors="replace",
+            start_new_session=True,
+        )
+        try:
+            stdout, stderr = process.communicate()
+        except KeyboardInterrupt:
+            self.interrupt()
+            process.communicate()
+            raise
+        result = automation.CommandResult(stdout, stderr, process.returncode)
+        if result.code:
+            raise create_command_error(result)
+        return result
+
+    def interrupt(self) -> None:
+        """Ask the running command to stop, once, and start no further operation."""
+        if not self.interrupted:
+            self.interrupted = True
+            if self._running:
+                self._running.send_signal(signal.SIGINT)
+
+
+class Workspace(automation.LocalWorkspace):
+    """Leaves the user's selected stack alone, or their next `pulumi up` would hit another cluster."""
+
+    def __init__(self, folder: Path, engine: Engine, env: Mapping[str, str] | None = None) -> None:
+        super().__init__(work_dir=str(folder), pulumi_command=engine, env_vars=env)
+
+    def select_stack(self, stack_name: str) -> None:
+        """Every operation names its stack."""
+
+    def create_stack(self, stack_name: str, secrets_provider: str | None = None) -> None:
+        provider = [f"--secrets-provider={secrets_provider}"] if secrets_provider else []
+        self.pulumi_command.run(
+            ["stack", "init", "--no-select", f"--stack={stack_name}", *provider], self.work_dir, {}
+        )
+
+
+def reason(failure: Exception) -> str:
+    text = failure.stderr if isinstance(failure, automation.CommandError) else str(failure)
+    return text.strip().removeprefix("error: ") or "The engine ended without a reason."
+
+
+def refusal(failure: automation.CommandError) -> ClearanceError:
+    remedy = "Run this in the project's folder, logged in to its backend."
+    return ClearanceError(error("pulumi.failed", "pulumi", reason(failure), remedy))

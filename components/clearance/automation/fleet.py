@@ -1,0 +1,137 @@
+"""Many stacks at once, one for each cluster. Every run is a `pulumi` process of its own."""
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from dataclasses import dataclass
+from enum import StrEnum
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Literal
+
+from pulumi import automation
+
+from clearance.automation.engine import Engine, Workspace, refusal
+from clearance.automation.result import Change, Result
+from clearance.automation.stack import Stack
+from clearance.core.config import suggest
+from clearance.core.errors import ClearanceError
+from clearance.core.findings import error
+from clearance.stack.file import Project
+
+
+class Status(StrEnum):
+    UNCHANGED = "unchanged"
+    CHANGED = "changed"
+    FAILED = "failed"
+    NOT_RUN = "not run"
+
+
+@dataclass(frozen=True)
+class Outcome:
+    stack: str
+    result: Result | None = None
+    """None if a canary failed first, or after Ctrl-C."""
+    seconds: float = 0
+
+    @property
+    def status(self) -> Status:
+        if self.result is None:
+            return Status.NOT_RUN
+        if not self.result.succeeded:
+            return Status.FAILED
+        return Status.CHANGED if self.result.changes else Status.UNCHANGED
+
+
+class Progress:
+    """Override what you want to hear of. The calls come from several threads."""
+
+    def started(self, stack: str) -> None: ...
+
+    def changed(self, stack: str, change: Change) -> None: ...
+
+    def ended(self, outcome: Outcome) -> None: ...
+
+    def interrupted(self) -> None: ...
+
+
+def select_stacks(
+    patterns: Sequence[str],
+    folder: Path | str = ".",
+    *,
+    create: bool = False,
+    env: Mapping[str, str] | None = None,
+) -> list[str]:
+    """Names stand as they are. A glob, or no pattern at all, matches the stacks in the backend.
+
+    With `create`, it matches the project's stack files too.
+    """
+    patterns = patterns or ["*"]
+    globs = [pattern for pattern in patterns if set(pattern) & set("*?[")]
+    known = _known_stacks(Project.around(Path(folder)), create, env or {}) if globs else []
+    selected: list[str] = []
+    for pattern in patterns:
+        matches = [name for name in known if fnmatchcase(name, pattern)] if pattern in globs else [pattern]
+        if not matches:
+            remedy = (
+                suggest(pattern, known) if known else "Create one with `pulumi stack init`, or pass --create."
+            )
+            raise ClearanceError(
+                error("config.unknown-stack", f"stack/{pattern}", "No stack matches.", remedy)
+            )
+        selected += matches
+    return list(dict.fromkeys(selected))
+
+
+def run_fleet(
+    stacks: Sequence[Stack],
+    operation: Literal["preview", "up"],
+    *,
+    canaries: Sequence[str] = (),
+    refresh: bool = False,
+    parallel: int = 4,
+    progress: Progress | None = None,
+) -> list[Outcome]:
+    """One failure stops no other stack, unless it is a canary's: those run first.
+
+    After Ctrl-C it waits for the running engines to save their state, and returns.
+    """
+    listener = progress or Progress()
+    outcomes = {stack.name: Outcome(stack.name) for stack in stacks}
+    is_interrupted = False
+
+    def run(stack: Stack) -> None:
+        if is_interrupted:
+            return
+        listener.started(stack.name)
+        start = time.monotonic()
+        method: Callable[..., Result] = getattr(stack, operation)
+        result = method(refresh=refresh, on_change=lambda change: listener.changed(stack.name, change))
+        outcomes[stack.name] = Outcome(stack.name, result, time.monotonic() - start)
+        listener.ended(outcomes[stack.name])
+
+    with ThreadPoolExecutor(parallel) as pool:
+        for is_canary in (True, False):
+            futures = [pool.submit(run, stack) for stack in stacks if (stack.name in canaries) == is_canary]
+            while not all(future.done() for future in futures):
+                try:
+                    wait(futures)
+                except KeyboardInterrupt:
+                    is_interrupted = True
+                    listener.interrupted()
+                    for stack in stacks:
+                        stack.interrupt()
+            for future in futures:
+                future.result()
+            if any(outcome.status is Status.FAILED for outcome in outcomes.values()):
+                break
+    return list(outcomes.values())
+
+
+def _known_stacks(project: Project, create: bool, env: Mapping[str, str]) -> list[str]:
+    try:
+        in_backend = [stack.name for stack in Workspace(project.folder, Engine(env)).list_stacks()]
+    except automation.CommandError as failure:
+        raise refusal(failure) from None
+    present = {name.rpartition("/")[2] for name in in_backend}
+    return sorted([*in_backend, *(name for name in project.stack_names() if create and name not in present)])

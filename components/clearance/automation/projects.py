@@ -1,0 +1,103 @@
+"""Where a stack's program and config come from: a project folder, or models in memory."""
+
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import yaml
+from pulumi import automation
+
+from clearance.automation.engine import Engine, Workspace
+from clearance.core.errors import ClearanceError
+from clearance.core.findings import error
+from clearance.core.types import Json, dig
+from clearance.stack.file import Project
+
+# Not the stack file, since the backend keeps a plain copy of that in its history.
+_PROGRAM = """\
+import json
+from pathlib import Path
+
+from clearance.program import run
+
+run(json.loads(Path("config.json").read_text()), project_dir=Path({project_dir!r}))
+"""
+
+
+@dataclass(frozen=True)
+class FolderSource:
+    folder: Path
+    create: bool
+    secrets_provider: str | None
+
+    @contextmanager
+    def open(self, stack: str, engine: Engine) -> Iterator[Path]:
+        project = Project.around(self.folder)
+        if not project.manifest:
+            remedy = "Run this in a project's folder, or make one with `clearance init`."
+            raise ClearanceError(
+                error("config.no-project", str(self.folder), "There is no Pulumi.yaml.", remedy)
+            )
+        path = project.stack_path(stack)
+        # Without its file a stack has no config, and an update would delete all that it declared.
+        if not path.is_file():
+            remedy = "Check the name, or write the file."
+            raise ClearanceError(
+                error("config.unknown-stack", f"stack/{stack}", f"There is no {path.name}.", remedy)
+            )
+        if self.create:
+            _create_if_missing(Workspace(project.folder, engine), stack, self.secrets_provider)
+        yield project.folder
+
+
+@dataclass(frozen=True)
+class MemorySource:
+    project: str
+    values: Json = field(repr=False)
+    folder: Path
+    """Where relative paths start."""
+    secrets_provider: str | None
+
+    @contextmanager
+    def open(self, stack: str, engine: Engine) -> Iterator[Path]:
+        with TemporaryDirectory(prefix="clearance-") as temporary:
+            folder = Path(temporary)
+            (folder / "Pulumi.yaml").write_text(yaml.safe_dump({"name": self.project, "runtime": "python"}))
+            (folder / "__main__.py").write_text(
+                _PROGRAM.format(project_dir=str(self.folder)), encoding="utf-8"
+            )
+            (folder / "config.json").write_text(json.dumps(self.values))
+            if state := _create_if_missing(Workspace(folder, engine), stack, self.secrets_provider):
+                Project(folder, {}).stack_path(stack).write_text(
+                    yaml.safe_dump(_secrets_settings(state, self.secrets_provider))
+                )
+            yield folder
+
+
+def export_state(workspace: Workspace, stack: str) -> Json:
+    """Still encrypted, unlike what the Automation API's own export gives."""
+    exported = workspace.pulumi_command.run(["stack", "export", f"--stack={stack}"], workspace.work_dir, {})
+    state: Json = json.loads(exported.stdout)
+    return state
+
+
+def _create_if_missing(workspace: Workspace, stack: str, secrets_provider: str | None) -> Json | None:
+    """The stack's state, if it existed."""
+    try:
+        return export_state(workspace, stack)
+    except automation.StackNotFoundError:
+        workspace.create_stack(stack, secrets_provider)
+        return None
+
+
+def _secrets_settings(state: Json, wanted: str | None) -> Mapping[str, str]:
+    """Without these in a stack file, the engine would move the stack to the default secrets provider."""
+    settings = dig(state, "deployment", "secrets_providers", "state") or {}
+    if "encryptedkey" in settings:
+        return {"secretsprovider": settings["url"], "encryptedkey": settings["encryptedkey"]}
+    if "salt" in settings:
+        return {"encryptionsalt": settings["salt"]}
+    return {"secretsprovider": wanted} if wanted and not settings else {}

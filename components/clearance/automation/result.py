@@ -1,0 +1,89 @@
+"""What a run did, gathered from the engine's events."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from pulumi import automation
+from pulumi.runtime import rpc
+
+from clearance.cluster.footprint import Footprint
+from clearance.core.findings import Finding
+from clearance.core.inputs import map_leaves
+
+_CHANGING = ("create", "update", "replace", "delete", "import")
+
+
+@dataclass(frozen=True, order=True)
+class Change:
+    name: str
+    type: str
+    operation: str
+    """`create`, `update`, `replace`, `delete` or `import`."""
+    urn: str = field(repr=False)
+
+    @property
+    def kind(self) -> str:
+        return self.type.rpartition(":")[2]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result:
+    stack: str
+    succeeded: bool
+    changes: list[Change]
+    """What a preview plans, or what another operation did before it ended."""
+    findings: list[Finding]
+    """The `ok` ones too. The engine stops at the first check that fails, so later ones may be missing."""
+    errors: list[str]
+    """Why it failed, in the engine's words."""
+    outputs: dict[str, Any] = field(repr=False)
+    """After a preview, the planned ones, with None for what is unknown. Otherwise the stored ones."""
+    log: str = field(repr=False)
+    locked: bool = False
+    """It failed because someone else holds the stack's lock."""
+    footprint: Footprint = field(repr=False)
+
+    def change_summary(self) -> str:
+        """Such as `2 create, 1 update`."""
+        counts = Counter(change.operation for change in self.changes)
+        return (
+            ", ".join(f"{counts[operation]} {operation}" for operation in _CHANGING if counts[operation])
+            or "no changes"
+        )
+
+
+class Recorder:
+    def __init__(self, on_change: Callable[[Change], object] | None, *, is_refresh: bool) -> None:
+        self.changes: dict[str, Change] = {}
+        self.errors: list[str] = []
+        self.outputs: dict[str, Any] = {}
+        self._on_change, self._is_refresh = on_change, is_refresh
+        self._refreshing: set[str] = set()
+
+    def __call__(self, event: automation.EngineEvent) -> None:
+        if event.diagnostic_event and event.diagnostic_event.severity == "error":
+            self.errors.append(event.diagnostic_event.message.strip().removeprefix("error: "))
+        elif event.resource_pre_event:
+            self._begin(event.resource_pre_event.metadata)
+        elif event.res_outputs_event:
+            self._end(event.res_outputs_event.metadata)
+
+    def _begin(self, step: automation.StepEventMetadata) -> None:
+        if step.op is automation.OpType.REFRESH:
+            self._refreshing.add(step.urn)
+        else:
+            self._refreshing.discard(step.urn)
+
+    def _end(self, step: automation.StepEventMetadata) -> None:
+        if step.type == "pulumi:pulumi:Stack" and step.new:
+            self.outputs = map_leaves(
+                step.new.outputs or {}, lambda leaf: None if leaf == rpc.UNKNOWN else leaf
+            )
+        # A refresh ahead of a preview or an update reports what it saw as changes too.
+        if step.op.value in _CHANGING and (self._is_refresh or step.urn not in self._refreshing):
+            change = Change(step.urn.split("::", 3)[3], step.type, step.op.value, step.urn)
+            self.changes[step.urn] = change
+            if self._on_change:
+                self._on_change(change)

@@ -1,0 +1,175 @@
+"""One stack: preview, up, refresh and destroy, each with a `Result`."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, Literal
+
+from pulumi import automation
+from pydantic import BaseModel
+
+from clearance.automation.engine import Engine, Workspace, reason, refusal
+from clearance.automation.projects import FolderSource, MemorySource, export_state
+from clearance.automation.result import Change, Recorder, Result
+from clearance.cluster.footprint import Footprint
+from clearance.cluster.kubeconfig import is_contents
+from clearance.core import journal
+from clearance.core.errors import ClearanceError
+from clearance.core.findings import Finding, error, ordered
+from clearance.core.inputs import map_leaves
+from clearance.core.project import find_project_dir
+from clearance.stack.config import NAMESPACE, parse_stack
+
+Operation = Literal["preview", "up", "refresh", "destroy"]
+OnChange = Callable[[Change], object] | None
+Section = BaseModel | Mapping[str, Any] | None
+
+
+class Stack:
+    """The backend is the one that `pulumi` would use: `PULUMI_BACKEND_URL`, the project's, or the login.
+
+    A run that fails gives a `Result` too. `env` is added to the environment of every run.
+    """
+
+    def __init__(self, name: str, source: FolderSource | MemorySource, env: Mapping[str, str] | None) -> None:
+        self.name = name
+        self._source = source
+        self._engine = Engine(env or {})
+
+    @classmethod
+    def from_project(
+        cls,
+        name: str,
+        folder: Path | str = ".",
+        *,
+        create: bool = False,
+        secrets_provider: str | None = None,
+        env: Mapping[str, str] | None = None,
+    ) -> "Stack":
+        """A stack with a stack file. `create` adds it to the backend if need be, with `secrets_provider`."""
+        return cls(name, FolderSource(find_project_dir(Path(folder)), create, secrets_provider), env)
+
+    @classmethod
+    def from_config(
+        cls,
+        name: str,
+        *,
+        project: str = "clearance",
+        cluster: Section = None,
+        waive: Sequence[Section] | None = None,
+        spinnaker: Section = None,
+        gcp: Section = None,
+        azure: Section = None,
+        certificates: Section = None,
+        secrets_provider: str | None = None,
+        env: Mapping[str, str] | None = None,
+    ) -> "Stack":
+        """A stack without files, created on first use. Bad config raises `ClearanceError` at once.
+
+        Relative paths start at the working directory. `secrets_provider` counts for a new stack only.
+        """
+        sections = {
+            "cluster": cluster,
+            "waive": waive,
+            "spinnaker": spinnaker,
+            "gcp": gcp,
+            "azure": azure,
+            "certificates": certificates,
+        }
+        values = {
+            f"{NAMESPACE}:{key}": map_leaves(value, _as_json)
+            for key, value in sections.items()
+            if value is not None
+        }
+        kubeconfig = parse_stack(values).cluster.kubeconfig
+        if kubeconfig and not is_contents(kubeconfig):
+            # The providers run in a temporary folder.
+            values[f"{NAMESPACE}:cluster"]["kubeconfig"] = str(Path(kubeconfig).expanduser().absolute())
+        return cls(name, MemorySource(project, values, Path.cwd(), secrets_provider), env)
+
+    def preview(self, *, refresh: bool = False, on_change: OnChange = None) -> Result:
+        return self._run("preview", on_change, refresh=refresh)
+
+    def up(self, *, refresh: bool = False, on_change: OnChange = None) -> Result:
+        return self._run("up", on_change, refresh=refresh)
+
+    def refresh(self, *, on_change: OnChange = None) -> Result:
+        return self._run("refresh", on_change)
+
+    def destroy(self, *, on_change: OnChange = None) -> Result:
+        return self._run("destroy", on_change)
+
+    def verify(self) -> None:
+        """Raise `ClearanceError` if no run could start: no project, no stack file, or no such stack."""
+        try:
+            with self._source.open(self.name, self._engine) as folder:
+                export_state(Workspace(folder, self._engine), self.name)
+        except automation.StackNotFoundError:
+            remedy = f"Run `pulumi stack init {self.name}`, or log in to the backend that has it."
+            raise ClearanceError(
+                error("config.unknown-stack", f"stack/{self.name}", "The backend has no such stack.", remedy)
+            ) from None
+        except automation.CommandError as failure:
+            raise refusal(failure) from None
+
+    def interrupt(self) -> None:
+        """From any thread: the engine finishes its steps and saves its state, and no further run starts."""
+        self._engine.interrupt()
+
+    @property
+    def folder(self) -> Path:
+        """Where relative paths start."""
+        return self._source.folder
+
+    def _run(self, operation: Operation, on_change: OnChange, **options: bool) -> Result:
+        recorder = Recorder(on_change, is_refresh=operation == "refresh")
+        failure: Exception | None = None
+        log, outputs = "", {}
+        with TemporaryDirectory(prefix="clearance-") as private:
+            (notes := Path(private, "journal")).touch()
+            try:
+                with self._source.open(self.name, self._engine) as folder:
+                    stack = automation.Stack.select(
+                        self.name, Workspace(folder, self._engine, {journal.VARIABLE: str(notes)})
+                    )
+                    log, failure = _operate(stack, operation, recorder, options)
+                    outputs = recorder.outputs if operation == "preview" else _stored_outputs(stack)
+            except (automation.CommandError, ClearanceError) as problem:
+                failure = problem
+            findings = [
+                *map(Finding.from_record, journal.replay(notes, "finding")),
+                *getattr(failure, "findings", ()),
+            ]
+            return Result(
+                stack=self.name,
+                succeeded=failure is None,
+                changes=sorted(recorder.changes.values()),
+                findings=ordered(findings),
+                errors=[] if failure is None else list(dict.fromkeys(recorder.errors)) or [reason(failure)],
+                outputs=outputs,
+                log=log,
+                locked=isinstance(failure, automation.ConcurrentUpdateError),
+                footprint=Footprint.replay(notes),
+            )
+
+
+def _operate(
+    stack: automation.Stack, operation: Operation, recorder: Recorder, options: Mapping[str, bool]
+) -> tuple[str, Exception | None]:
+    try:
+        return getattr(stack, operation)(on_event=recorder, color="never", **options).stdout, None
+    except automation.CommandError as failure:
+        return failure.stdout + failure.stderr, failure
+
+
+def _stored_outputs(stack: automation.Stack) -> dict[str, Any]:
+    with suppress(automation.CommandError):
+        return {name: output.value for name, output in stack.outputs().items()}
+    return {}
+
+
+def _as_json(leaf: Any) -> Any:
+    if isinstance(leaf, BaseModel):
+        return leaf.model_dump(mode="json", exclude_unset=True)
+    return leaf if leaf is None or isinstance(leaf, str | int | float) else str(leaf)
