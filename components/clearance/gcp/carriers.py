@@ -14,6 +14,7 @@ from clearance.core.unknown import is_unknown
 from clearance.gcp import federation, skiperator
 from clearance.gcp.applicant import Applicant
 from clearance.gcp.federation import FILE_KEY, GKE_ANNOTATION
+from clearance.gcp.names import is_safe_address
 from clearance.gcp.pool_model import Pool
 
 _PURPOSE = "gcp-identity"
@@ -24,8 +25,7 @@ class Carried:
     credential: str
     """What the pods have after the run: the file, or on GKE the address."""
     address: str | None
-    """The account that they impersonate after the run. Unless `is_written`, a tenant may have chosen it."""
-    is_written: bool = True
+    """The account that they then impersonate. If the credential is not written, anyone may have chosen it."""
     objects: tuple[DesiredObject, ...] = ()
     patches: tuple[FieldPatch, ...] = ()
     findings: tuple[Finding, ...] = ()
@@ -67,13 +67,13 @@ class Carriers:
         if desired.mode is Mode.WRITE:
             return Carried(file, workload.address, objects=(desired,))
         kept = _plain(dig(live, "data", FILE_KEY))
-        return Carried(kept, federation.address_in(kept), False, (desired,), findings=findings)
+        return Carried(kept, _safe(federation.address_in(kept)), objects=(desired,), findings=findings)
 
     def _annotation(self, applicant: Applicant, hold: bool) -> Carried:
         ref, address = applicant.workload.runs_as, applicant.workload.address
         live = self._live(ref)
         kept = _plain(annotations(live).get(GKE_ANNOTATION))
-        written, unwritten = Carried(address or "", address), Carried(kept, kept or None, False)
+        written, unwritten = Carried(address or "", address), Carried(kept, _safe(kept))
         if applicant.workload.create_kubernetes_service_account:
             desired = DesiredObject(ref, _annotated(address) if address else {})
             desired, findings = self._admit(applicant, desired, live, hold)
@@ -95,7 +95,7 @@ class Carriers:
         """Ownership is settled here already, since the grants must follow what the pods will really have."""
         if skiperator.is_ignored(live):
             return DesiredObject(desired.ref, mode=Mode.RELEASE), (_ignored(applicant, desired.ref),)
-        refusal = None if hold else self.owner.refusal(desired, live) or _contested(applicant, desired, live)
+        refusal = None if hold else _contested(applicant, desired, live) or self.owner.refusal(desired, live)
         if hold or refusal:
             return DesiredObject(desired.ref, mode=Mode.HOLD), (refusal,) if refusal else ()
         return desired, ()
@@ -123,6 +123,10 @@ def _annotated(address: str) -> Json:
 def _plain(text: str | None) -> str:
     """What is in the cluster is never unknown, even if someone has written our marker into it."""
     return "" if text is None or is_unknown(text) else text
+
+
+def _safe(address: str | None) -> str | None:
+    return address if address and is_safe_address(address) else None
 
 
 def _ignored(applicant: Applicant, ref: Ref) -> Finding:

@@ -1,8 +1,6 @@
 """The resources in Google Cloud. Importing this module imports pulumi_gcp."""
 
-import json
 from collections.abc import Callable, Sequence
-from dataclasses import astuple
 from typing import Any
 
 import pulumi
@@ -16,6 +14,7 @@ from clearance.gcp.issuer import PoolPlan
 Restore = Callable[[Any], Any]
 
 # Members only: the Binding and Policy resources would erase what others have granted.
+# Each is looked up on use, since pulumi_gcp loads a service's module only then.
 _MEMBERS: dict[str, tuple[Callable[[], Callable[..., pulumi.CustomResource]], str]] = {
     ACCOUNT: (lambda: gcp.serviceaccount.IAMMember, "service_account_id"),
     "project": (lambda: gcp.projects.IAMMember, "project"),
@@ -40,50 +39,45 @@ class Iam:
         self._check, self._restore, self._retain = check, restore, retain
         # On the stack's root, since one process may run several programs.
         root = vars(pulumi.runtime.get_root_resource())
-        self._shared: dict[Grant | Account | int, pulumi.Resource] = root.setdefault("_clearance_gcp_iam", {})
+        self._shared: dict[str, pulumi.Resource] = root.setdefault("_clearance_gcp_iam", {})
 
     def register(self, identities: Sequence[Identity]) -> list[list[pulumi.Resource]]:
         """The resources of each identity."""
-        accounts = [[self._account(i.account)] if i.account else [] for i in identities]
+        # Accounts come first, since one workload may use the account that another creates.
+        accounts = [[self._account(identity.account)] if identity.account else [] for identity in identities]
         return [
-            [*account, *(self._grant(grant, account) for grant in identity.grants)]
-            for identity, account in zip(identities, accounts, strict=True)
+            [*own, *(self._grant(grant, own) for grant in identity.grants)]
+            for identity, own in zip(identities, accounts, strict=True)
         ]
 
     def _account(self, account: Account) -> pulumi.Resource:
-        account_id, project = self._restore(account.id_and_project)
-        return self._once(
-            account,
-            "account",
-            lambda name: gcp.serviceaccount.Account(
+        name = self._name("account", account.address)
+        if name not in self._shared:
+            account_id, project = self._restore(account.id_and_project)
+            self._shared[name] = gcp.serviceaccount.Account(
                 name, account_id=account_id, project=project, opts=self._options([])
-            ),
-        )
+            )
+        return self._shared[name]
 
     def _grant(self, grant: Grant, own_account: list[pulumi.Resource]) -> pulumi.Resource:
-        member_class, keyword = _MEMBERS[grant.kind]
-        target = f"projects/-/serviceAccounts/{grant.target}" if grant.kind == ACCOUNT else grant.target
-        inputs = self._restore({keyword: target, "role": grant.role, "member": grant.member})
-        accounts = [self._shared[a] for a in map(Account, grant.accounts) if a in self._shared]
         role = "role" if is_unknown(grant.role) else grant.role.rpartition("/")[2]
-        return self._once(
-            grant,
-            f"{grant.holder}/{role}".removeprefix("/"),
-            lambda name: member_class()(name, **inputs, opts=self._options([*own_account, *accounts])),
-        )
+        name = self._name(f"{grant.holder}/{role}".removeprefix("/"), grant.content)
+        if name not in self._shared:
+            member_class, keyword = _MEMBERS[grant.kind]
+            target = f"projects/-/serviceAccounts/{grant.target}" if grant.kind == ACCOUNT else grant.target
+            inputs = self._restore({keyword: target, "role": grant.role, "member": grant.member})
+            account = self._shared.get(self._name("account", grant.account.address))
+            after = [account] if account else own_account
+            self._shared[name] = member_class()(name, **inputs, opts=self._options(after))
+        return self._shared[name]
 
-    def _once(
-        self, item: Grant | Account, label: str, create: Callable[[str], pulumi.Resource]
-    ) -> pulumi.Resource:
-        key: Grant | Account | int = item
-        if is_unknown(astuple(item)):
-            # Only in a preview. Two unknown values need not be the same one.
-            key, suffix = len(self._shared), f"unknown-{len(self._shared)}"
-        else:
-            suffix = digest(json.dumps(astuple(item)))[:16]
-        if key not in self._shared:
-            self._shared[key] = create(f"{label}/{suffix}")
-        return self._shared[key]
+    def _name(self, label: str, content: str) -> str:
+        """The content may be secret, so it is hashed. Two unknown ones need not be the same."""
+        return (
+            f"{label}/unknown-{len(self._shared)}"
+            if is_unknown(content)
+            else f"{label}/{digest(content)[:16]}"
+        )
 
     def _options(self, after: list[pulumi.Resource]) -> pulumi.ResourceOptions:
         return pulumi.ResourceOptions(

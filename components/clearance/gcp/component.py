@@ -10,11 +10,13 @@ from pydantic.alias_generators import to_snake
 from clearance.cluster.base import Cleared, PlannedComponent, Waivers
 from clearance.cluster.component import Cluster
 from clearance.cluster.site import Settlement
+from clearance.core.redaction import Secrets
 from clearance.core.types import Json
 from clearance.gcp import iam
 from clearance.gcp.decide import GcpPlan, Identity
 from clearance.gcp.federation import CHECKSUM_ANNOTATION, Wiring
 from clearance.gcp.model import SECTION_KEY, Workload, WorkloadIdentityConfig
+from clearance.gcp.names import respellings
 from clearance.gcp.pool_component import GcpIdentityPool
 from clearance.gcp.pool_model import Pool
 from clearance.gcp.section import plan_workloads
@@ -26,47 +28,47 @@ __all__ = ["GcpIdentityPool", "GcpWorkloadIdentity", "Pod", "declare"]
 class Pod:
     """What a workload's pod template needs. What uses these waits for the credential and its grants."""
 
-    output: Callable[[Callable[[Identity, Wiring], Any]], pulumi.Output[Any]]
+    _output: Callable[[Callable[[Identity, Wiring], Any]], pulumi.Output[Any]]
 
     @property
     def volume(self) -> pulumi.Output[Json | None]:
         """For the pod's `volumes`. None on GKE."""
-        return self.output(lambda identity, wiring: wiring.volume(identity.workload.config_map.name))
+        return self._output(lambda identity, wiring: wiring.volume(identity.workload.config_map.name))
 
     @property
     def mount(self) -> pulumi.Output[Json | None]:
         """For a container's `volumeMounts`. None on GKE."""
-        return self.output(lambda _, wiring: wiring.mount())
+        return self._output(lambda _, wiring: wiring.mount())
 
     @property
     def env(self) -> pulumi.Output[list[Json]]:
         """For a container's `env`."""
-        return self.output(lambda identity, wiring: wiring.env(identity.workload.project))
+        return self._output(lambda identity, wiring: wiring.env(identity.workload.project))
 
     @property
     def checksum(self) -> pulumi.Output[str]:
         """Changes with the credential."""
-        return self.output(lambda identity, _: identity.checksum)
+        return self._output(lambda identity, _: identity.checksum)
 
     @property
     def annotations(self) -> pulumi.Output[dict[str, str]]:
         """For the template's metadata: the checksum, so that a new credential restarts the pods."""
-        return self.output(lambda identity, _: {CHECKSUM_ANNOTATION: identity.checksum})
+        return self._output(lambda identity, _: {CHECKSUM_ANNOTATION: identity.checksum})
 
     @property
     def service_account_name(self) -> pulumi.Output[str]:
         """For the pod's `serviceAccountName`."""
-        return self.output(lambda identity, _: identity.workload.runs_as.name)
+        return self._output(lambda identity, _: identity.workload.runs_as.name)
 
     @property
     def google_service_account(self) -> pulumi.Output[str | None]:
         """The address of the account that it impersonates. None with direct access."""
-        return self.output(lambda identity, _: identity.workload.address)
+        return self._output(lambda identity, _: identity.workload.address)
 
     @property
     def member(self) -> pulumi.Output[str]:
         """For IAM grants of your own."""
-        return self.output(lambda identity, wiring: iam.principal(wiring.pool, identity.workload))
+        return self._output(lambda identity, wiring: iam.principal(wiring.pool, identity.workload))
 
 
 class GcpWorkloadIdentity(PlannedComponent[WorkloadIdentityConfig, GcpPlan]):
@@ -120,6 +122,7 @@ class GcpWorkloadIdentity(PlannedComponent[WorkloadIdentityConfig, GcpPlan]):
         return Pod(lambda pick: self.output(lambda cleared: pick(*_find(cleared.plan, key))))
 
     def register(self, cleared: Cleared[GcpPlan]) -> list[pulumi.Resource]:
+        self._provenance.secrets |= Secrets.of(*map(respellings, self._provenance.secrets.values))
         config, identities = cleared.plan.config, list(cleared.plan.identities.values())
         if not config.manage_iam:
             return cleared.write()

@@ -1,15 +1,15 @@
 """From the config and what was observed to the objects, the grants and the findings."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from clearance.cluster.ownership import Owner
 from clearance.cluster.plan import Plan
 from clearance.core.errors import ClearanceError
-from clearance.core.findings import Finding, error, has_error, warning
+from clearance.core.findings import Finding, has_error, warning
 from clearance.core.types import Json
 from clearance.core.unknown import is_unknown
-from clearance.gcp import federation, iam, rules, skiperator
+from clearance.gcp import federation, iam, rules
 from clearance.gcp.applicant import Applicant
 from clearance.gcp.carriers import Carried, Carriers
 from clearance.gcp.federation import Wiring
@@ -119,33 +119,11 @@ def _identity(
         findings.append(refusal)
     hold = hold_all or applicant.is_paused or applicant.is_dormant or has_error(findings)
     carried = carriers.carry(applicant, hold=hold)
-    findings += [*carried.findings, *_consequences(applicant, carried, config)]
+    findings += carried.findings
+    if config.manage_iam:
+        findings += rules.check_in_use(applicant, carried, pool)
     grants, unvetted = _grants(applicant, carried, config, pool)
     return Identity(workload, carried, [applicant.own(finding) for finding in findings], grants, unvetted)
-
-
-def _consequences(
-    applicant: Applicant, carried: Carried, config: WorkloadIdentityConfig
-) -> Iterator[Finding]:
-    if applicant.is_paused:
-        message = (
-            f"It has the label {skiperator.IGNORE_LABEL} or is being deleted, so its credential is held."
-        )
-        yield warning("gcp.ignored", applicant.subject, message, "Remove the label to have it managed.")
-    asked, in_use = (applicant.workload.address or "").lower(), (carried.address or "").lower()
-    if (
-        config.manage_iam
-        and not applicant.is_tenant
-        and carried.credential
-        and in_use != asked
-        and not is_unknown(asked)
-    ):
-        message = (
-            "Its credential stays as it is, and is for another identity than the declared one. "
-            "Any grants that this stack made for that identity would be revoked."
-        )
-        remedy = "Declare the account that the pods use, or let the stack write the credential."
-        yield error("gcp.grant-in-use", applicant.subject, message, remedy)
 
 
 def _grants(

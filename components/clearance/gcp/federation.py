@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from clearance.cluster.kinds import Ref
 from clearance.core.types import Json, dig
-from clearance.core.unknown import digest, is_unknown
+from clearance.core.unknown import UNKNOWN, digest, is_unknown
 from clearance.gcp.model import FLEET_TOKEN_SECONDS, Workload
 from clearance.gcp.pool_model import Pool
 
@@ -52,17 +52,28 @@ def credential_file(pool: Pool, workload: Workload) -> str:
 
 
 def address_in(file: str) -> str | None:
-    """The account that a credential file impersonates. Anyone may have written the file."""
-    try:
-        url = dig(json.loads(file), "service_account_impersonation_url")
-    except (ValueError, RecursionError):
-        return None
-    match = _IMPERSONATION_URL.fullmatch(url) if isinstance(url, str) else None
+    """The account that a credential file impersonates."""
+    match = _IMPERSONATION_URL.fullmatch(_field(file, "service_account_impersonation_url"))
     return match[1] if match else None
 
 
+def is_for_another_pool(file: str, pool: Pool) -> bool:
+    """The provider does not count, since no member names it."""
+    audience, ours = _field(file, "audience"), _pool_audience(pool)
+    return bool(audience) and not is_unknown(ours) and not audience.startswith(ours)
+
+
+def _field(file: str, key: str) -> str:
+    """Anyone may have written the file."""
+    try:
+        value = dig(json.loads(file), key)
+    except (ValueError, RecursionError):
+        return ""
+    return value if isinstance(value, str) else ""
+
+
 def checksum(credential: str) -> str:
-    return credential if is_unknown(credential) else digest(credential)[:16]
+    return UNKNOWN if is_unknown(credential) else digest(credential)[:16]
 
 
 @dataclass(frozen=True)
@@ -98,8 +109,12 @@ def _resource_name(pool: Pool) -> str:
     return f"{pools}/{pool.workload_identity_pool}"
 
 
+def _pool_audience(pool: Pool) -> str:
+    if pool.type == "fleet":
+        return f"identitynamespace:{pool.workload_identity_pool}:"
+    return f"{_resource_name(pool)}/providers/"
+
+
 def _provider_audience(pool: Pool) -> str:
     """What the token service is told. The token itself carries another audience."""
-    if pool.type == "fleet":
-        return f"identitynamespace:{pool.workload_identity_pool}:{pool.identity_provider}"
-    return f"{_resource_name(pool)}/providers/{pool.identity_provider}"
+    return f"{_pool_audience(pool)}{pool.identity_provider}"

@@ -33,10 +33,14 @@ class Grant:
     """`namespace/name` of the ServiceAccount that `member` stands for, if it stands for one."""
 
     @property
-    def accounts(self) -> set[str]:
-        """Those that must exist before it can be made."""
-        target = {self.target} if self.kind == ACCOUNT else set()
-        return target if self.holder else target | {self.member.removeprefix("serviceAccount:")}
+    def content(self) -> str:
+        """Permanent: its resource is named after this."""
+        return f"{self.kind} {self.target} {self.role} {self.member}"
+
+    @property
+    def account(self) -> "Account":
+        """The one that it is on or for, should the stack create it."""
+        return Account(self.target if self.kind == ACCOUNT else self.member.removeprefix("serviceAccount:"))
 
     def command(self) -> str:
         group = _GCLOUD_GROUPS[self.kind]

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BeforeValidator
 
 from clearance.core.config import rule
-from clearance.core.unknown import digest
+from clearance.core.unknown import digest, is_unknown
 
 _ACCOUNT_ID = r"[a-z][-a-z0-9]{4,28}[a-z0-9]"
 # A number would do for Google, but two spellings of one grant would revoke each other.
@@ -22,7 +22,9 @@ POOL_ID_RULE = "Google takes 4 to 32 lower-case letters, digits and dashes, not 
 
 
 def is_safe_address(text: str) -> bool:
-    return re.fullmatch(r"[A-Za-z0-9][-A-Za-z0-9._+@]{0,253}", text) is not None
+    """Text from the cluster must not pass for an unknown value either."""
+    is_plain = re.fullmatch(r"[A-Za-z0-9][-A-Za-z0-9._+@]{0,253}", text) is not None
+    return is_plain and not is_unknown(text.lower())
 
 
 def is_google_address(text: str) -> bool:
@@ -52,6 +54,15 @@ def derive_address(namespace: str, name: str, project: str) -> str:
     domain, _, project_id = project.rpartition(":")
     host = f"{project_id}.{domain}" if domain else project_id
     return f"{stem}-{digest(f'{namespace}/{name}')[:10]}@{host}.iam.gserviceaccount.com"
+
+
+def respellings(text: str) -> tuple[str, ...]:
+    """What an address or a bucket becomes on its way into a grant, and so is as secret as `text`."""
+    return (text.lower(), _bare_bucket(text), *(split_address(text) or ()))
+
+
+def _bare_bucket(text: str) -> str:
+    return text.removeprefix("gs://").removesuffix("/")
 
 
 def _matching(pattern: str, message: str, remedy: str) -> AfterValidator:
@@ -90,7 +101,7 @@ Audience = Annotated[
 ]
 Bucket = Annotated[
     str,
-    AfterValidator(lambda text: text.removeprefix("gs://").removesuffix("/")),
+    AfterValidator(_bare_bucket),
     _matching(
         r"(?=.{3,222}$)(?!.*[^.]{64})[a-z0-9][-a-z0-9_.]*[a-z0-9]",
         "This is not a bucket's name.",

@@ -7,10 +7,12 @@ from clearance.core.findings import Finding, error, ok, skipped, warning
 from clearance.core.unknown import is_unknown
 from clearance.gcp import federation
 from clearance.gcp.applicant import Applicant
+from clearance.gcp.carriers import Carried
 from clearance.gcp.iam import Grant
 from clearance.gcp.model import Workload, WorkloadIdentityConfig
 from clearance.gcp.names import is_google_address, is_grantable
 from clearance.gcp.pool_model import Pool
+from clearance.gcp.skiperator import IGNORE_LABEL
 
 _LONGEST_SUBJECT = 127
 _MEMBERS_IN_A_POLICY = 1500
@@ -45,6 +47,9 @@ def fits_subject(pool: Pool, workload: Workload) -> bool:
 def check_workload(applicant: Applicant, pool: Pool) -> Iterator[Finding]:
     workload, subject = applicant.workload, applicant.subject
     yield from check_address(applicant)
+    if applicant.is_paused:
+        message = f"It has the label {IGNORE_LABEL} or is being deleted, so its credential is held."
+        yield warning("gcp.ignored", subject, message, "Remove the label to have it managed.")
     if not fits_subject(pool, workload):
         length = len(federation.subject(workload.runs_as))
         message = f"Its google.subject has {length} bytes, and Google takes {_LONGEST_SUBJECT}."
@@ -78,6 +83,24 @@ def check_grant(applicant: Applicant, config: WorkloadIdentityConfig) -> Finding
         remedy = f"If that is right, list the address under `allowedServiceAccounts.{workload.namespace}`."
         return error("gcp.grant-refused", applicant.subject, message, remedy)
     return None
+
+
+def check_in_use(applicant: Applicant, carried: Carried, pool: Pool) -> Iterator[Finding]:
+    """A credential that is not written may need grants that we have no trusted source to declare from."""
+    asked, in_use = (applicant.workload.address or "").lower(), (carried.address or "").lower()
+    if federation.is_for_another_pool(carried.credential, pool):
+        other, remedy = (
+            "pool",
+            "Let the stack write it, or set `retainIam` one `up` before changing the pool.",
+        )
+    elif carried.credential and in_use != asked and not applicant.is_tenant and not is_unknown(asked):
+        other, remedy = "account", "Let the stack write it, or declare the account that it names."
+    else:
+        return
+    message = (
+        f"Its credential stays as it is, but is for another {other}, whose grants the stack does not keep."
+    )
+    yield error("gcp.grant-in-use", applicant.subject, message, remedy)
 
 
 def check_policies(grants: Iterable[Grant]) -> Iterator[Finding]:

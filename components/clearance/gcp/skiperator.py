@@ -100,7 +100,7 @@ def read_application(ref: Ref, manifest: Json, *, on_gke: bool = False) -> Appli
         address = spec.gcp.cloud_sql_proxy.service_account or address
     metadata = _metadata(ref, spec, dig(manifest, "metadata", "uid"))
     findings = _label_findings(ref, metadata["labels"])
-    if is_safe_address(address) and not is_unknown(address):
+    if is_safe_address(address):
         workload = workload.model_copy(update={"service_account": address})
     else:
         findings.append(error("gcp.address", str(ref), *UNSAFE_ADDRESS).at(*ADDRESS_PATH))

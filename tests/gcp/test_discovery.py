@@ -1,0 +1,407 @@
+"""Applications, skiperator's settings and live objects, on the real API server."""
+
+import json
+from dataclasses import replace
+
+import pytest
+import yaml
+from hypothesis import given
+from hypothesis import strategies as st
+
+from clearance.cluster.api import ApiError
+from clearance.cluster.kinds import CONFIG_MAP, SERVICE_ACCOUNT
+from clearance.cluster.ownership import Action
+from clearance.core.errors import ClearanceError
+from clearance.core.findings import Severity
+from clearance.core.unknown import UNKNOWN, is_unknown
+from clearance.gcp.federation import GKE_ANNOTATION
+from clearance.gcp.model import Workload
+from clearance.gcp.skiperator import APPLICATION, IGNORE_LABEL, read_application, wrote
+from clearance.sandbox.world import manifest
+from tests.gcp.support import (
+    ADMIN,
+    CART,
+    FLEET,
+    GENERIC,
+    GKE,
+    IGNORE,
+    TILL,
+    application,
+    config_map,
+    granted,
+    impersonated,
+    plan,
+    planned_file,
+    workload,
+)
+from tests.support.access import gateway, limited_kubeconfig, rule
+from tests.support.servers import Reply
+from tests.support.sites import checks, findings_of, land
+
+
+class Run:
+    """One `up`, without the engine and its deletions."""
+
+    def __init__(self, site, section):
+        self.plan = plan(site, **section)
+        self.findings = findings_of(self.plan, site)
+        self.actions = {claim.desired.ref.name: claim.action for claim in site.settle(self.plan).claims}
+        self.granted = granted(self.plan)
+        self.blocks = any(finding.blocks for finding in self.findings)
+        land(self.plan, site)
+
+
+@pytest.fixture
+def up(site, namespace):
+    allowed = {namespace: ["*@acme-prod.iam.gserviceaccount.com"]}
+    usual = {
+        "discover": True,
+        "namespaces": [namespace],
+        "manageIam": True,
+        "allowedServiceAccounts": allowed,
+    }
+    return lambda adopt=False, **section: Run(site(adopt=adopt), usual | section)
+
+
+def owned_by(admin, namespace, name="cart"):
+    """A ConfigMap as skiperator leaves it. The owner is real, so that the garbage collector spares it."""
+    uid = admin.get(APPLICATION.ref(namespace, name))["metadata"]["uid"]
+    owner = {
+        "apiVersion": APPLICATION.api_version,
+        "kind": APPLICATION.name,
+        "name": name,
+        "uid": uid,
+        "controller": True,
+    }
+    written = manifest("v1", "ConfigMap", namespace, "cart-gcp-auth", data={"config": "{}"})
+    written["metadata"]["ownerReferences"] = [owner]
+    return written
+
+
+def test_an_application_gets_what_skiperator_would_write(admin, namespace, up):
+    own = {"team": "a", "tier": "web", "app.kubernetes.io/name": "lost", IGNORE_LABEL: "true"}
+    admin.apply(application(namespace, labels=own, resourceLabels={"configMAP": {"team": "b"}}))
+    admin.apply(application(namespace, "plain", None))
+    run = up()
+    assert (run.actions, run.granted) == ({"cart-gcp-auth": Action.APPLY}, {("cart", CART)})
+    metadata = admin.get(config_map(namespace))["metadata"]
+    assert metadata["labels"] == {
+        "team": "b",
+        "tier": "web",
+        "app.kubernetes.io/name": "cart",
+        "app.kubernetes.io/managed-by": "skiperator",
+        "skiperator.kartverket.no/controller": "application",
+        "application.skiperator.no/app": "cart",
+        "application.skiperator.no/app-name": "cart",
+        "application.skiperator.no/app-namespace": namespace,
+    }
+    assert metadata["annotations"]["argocd.argoproj.io/sync-options"] == "Prune=false"
+    (owner,) = metadata["ownerReferences"]
+    assert owner["uid"] == admin.get(APPLICATION.ref(namespace, "cart"))["metadata"]["uid"]
+    assert (owner["controller"], owner["blockOwnerDeletion"]) == (True, True)
+    assert up().plan == run.plan
+
+
+@pytest.mark.parametrize("stem", ["application", "application-patched-service-account"])
+def test_skiperators_own_expectations(upstream, admin, namespace, up, stem):
+    def by_kind(name):
+        documents = yaml.safe_load_all((upstream / "skiperator" / f"{name}.yaml").read_text())
+        return {document["kind"]: document for document in documents if document}
+
+    given, expected = by_kind(stem)["Application"], by_kind(f"{stem}-assert")
+    given["metadata"]["namespace"] = namespace
+    admin.apply(given)
+    wiring = up(pool=by_kind("application")["ConfigMap"]["data"], manageIam=False).plan.wiring
+    assert admin.get(config_map(namespace, "gcp"))["data"] == expected["ConfigMap"]["data"]
+    pod = by_kind("application-assert")["Deployment"]["spec"]["template"]["spec"]
+    assert wiring.volume("gcp-gcp-auth") in pod["volumes"]
+    assert wiring.mount() in pod["containers"][0]["volumeMounts"]
+    assert wiring.env() == pod["containers"][0]["env"]
+
+
+@pytest.mark.parametrize("is_declared", [False, True])
+def test_skiperators_config_map_is_taken_over_in_place(admin, namespace, up, is_declared):
+    admin.apply(application(namespace))
+    admin.apply(owned_by(admin, namespace))
+    uid = admin.get(config_map(namespace))["metadata"]["uid"]
+    run = up(workloads=[workload(namespace)] if is_declared else [])
+    live = admin.get(config_map(namespace))
+    assert (checks(run.findings), live["metadata"]["uid"], impersonated(live)) == ([], uid, CART)
+
+
+def test_someone_elses_config_map_is_left_alone(admin, namespace, up):
+    admin.apply(
+        application(namespace), manifest("v1", "ConfigMap", namespace, "cart-gcp-auth", data={"a": "b"})
+    )
+    run = up()
+    assert (checks(run.findings), run.blocks) == (["cluster.ownership"], False)
+    assert run.actions == {"cart-gcp-auth": Action.OBSERVE}
+    assert up(workloads=[workload(namespace)]).blocks
+    assert up(adopt=True).actions == {"cart-gcp-auth": Action.APPLY}
+
+
+def test_not_even_adopt_takes_another_controllers_config_map(admin, namespace, up):
+    admin.apply(application(namespace), application(namespace, "other", None))
+    admin.apply(owned_by(admin, namespace, name="other"))
+    run = up(adopt=True)
+    assert (checks(run.findings), run.actions) == (["gcp.controller"], {"cart-gcp-auth": Action.OBSERVE})
+
+
+@pytest.mark.parametrize(
+    ("broken", "check"),
+    [
+        ({"address": f"{CART}/../x"}, "gcp.address"),
+        ({"address": ""}, "gcp.address"),
+        ({"address": f"{UNKNOWN.upper()}@acme-prod.iam.gserviceaccount.com"}, "gcp.address"),
+        ({"address": "someone@example.com"}, "gcp.grant-impossible"),
+        ({"address": ADMIN}, "gcp.grant-refused"),
+        ({"labels": {"team": "two words"}}, "gcp.application"),
+        ({"labels": {"a/b/c": "x"}}, "gcp.application"),
+        ({"labels": {"team": UNKNOWN}}, "gcp.application"),
+    ],
+)
+def test_a_broken_application_keeps_its_credential_and_holds_up_no_other(admin, namespace, up, broken, check):
+    admin.apply(application(namespace))
+    up()
+    admin.apply(application(namespace, **broken), application(namespace, "till", TILL))
+    run = up()
+    assert (checks(run.findings), run.blocks) == ([check], False)
+    assert run.actions == {"cart-gcp-auth": Action.FREEZE, "till-gcp-auth": Action.APPLY}
+    assert run.granted == {("cart", CART), ("till", TILL)}
+    assert not is_unknown(run.plan.outputs)
+
+
+json_values = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.sampled_from([CART, "", "a b"]),
+    lambda inner: (
+        st.lists(inner, max_size=2)
+        | st.dictionaries(st.sampled_from(["auth", "serviceAccount", "cloudSqlProxy", "ConfigMap"]), inner)
+    ),
+    max_leaves=6,
+)
+
+
+@given(json_values, json_values, json_values)
+def test_an_application_of_any_shape_is_read(gcp, labels, metadata):
+    shaped = {"metadata": metadata, "spec": {"gcp": gcp, "labels": labels, "resourceLabels": labels}}
+    applicant = read_application(APPLICATION.ref("shop", "cart"), shaped)
+    asks_for_nothing = gcp is None or (isinstance(gcp, dict) and gcp.get("auth") is None)
+    assert applicant.is_dormant == asks_for_nothing
+
+
+def test_by_default_a_tenant_is_granted_nothing(admin, namespace, up):
+    admin.apply(application(namespace))
+    run = up(allowedServiceAccounts=None)
+    assert (checks(run.findings), run.granted, run.actions) == (["gcp.grant-refused"], set(), {})
+
+
+def test_without_manage_iam_a_tenants_command_is_set_apart(admin, namespace, up):
+    admin.apply(application(namespace), application(namespace, "greedy", ADMIN))
+    run = up(manageIam=False)
+    assert set(run.actions.values()) == {Action.APPLY}
+    assert [CART in command for command in run.plan.outputs["gcloud"]] == [True]
+    assert [ADMIN in command for command in run.plan.outputs["gcloudToReview"]] == [True]
+
+
+@pytest.mark.parametrize("is_declared", [False, True])
+def test_an_edited_and_ignored_file_earns_no_grant(admin, namespace, up, is_declared):
+    admin.apply(application(namespace))
+    section = {"workloads": [workload(namespace)] if is_declared else []}
+    edited = planned_file(up(**section).plan).replace(CART, ADMIN)
+    admin.patch(config_map(namespace), IGNORE | {"data": {"config": edited}})
+    run = up(**section)
+    assert run.granted == {("cart", CART)}
+    assert checks(run.findings) == ["gcp.grant-in-use"] * is_declared
+
+
+def test_an_ignored_config_map_is_released_and_keeps_its_grant(admin, namespace, up):
+    admin.apply(application(namespace))
+    checksums = up().plan.outputs["checksums"]
+    admin.patch(config_map(namespace), IGNORE)
+    for address, accounts in ((TILL, {CART, TILL}), (None, {CART})):
+        admin.apply(application(namespace, address=address))
+        run = up()
+        assert run.actions == {"cart-gcp-auth": Action.OBSERVE}
+        assert checks(run.findings, Severity.WARNING) == ["gcp.ignored"]
+        assert run.granted == {("cart", account) for account in accounts}
+        assert run.plan.outputs["checksums"] == checksums
+
+
+@pytest.mark.parametrize(("pool", "is_lost"), [(FLEET | {"identityProvider": "new"}, False), (GENERIC, True)])
+def test_a_new_pool_is_reported_for_a_credential_that_stays_behind(admin, namespace, up, pool, is_lost):
+    admin.apply(application(namespace))
+    up()
+    admin.patch(config_map(namespace), IGNORE)
+    run = up(pool=pool)
+    assert (checks(run.findings), run.blocks) == (["gcp.grant-in-use"] * is_lost, False)
+
+
+@pytest.mark.parametrize(("runs_as", "is_taken"), [("cart", False), ("cart-skipjob", True)])
+def test_a_jobs_config_map_is_taken_for_that_job_only(runs_as, is_taken):
+    job = {"apiVersion": APPLICATION.api_version, "kind": "SKIPJob", "name": "cart", "controller": True}
+    declared = Workload(**workload(kubernetesServiceAccount=runs_as))
+    assert wrote(declared, {"metadata": {"ownerReferences": [job]}}) is is_taken
+
+
+def test_only_true_ignores(admin, namespace, up):
+    admin.apply(application(namespace))
+    up()
+    admin.patch(config_map(namespace), {"metadata": {"labels": {IGNORE_LABEL: "True"}}})
+    assert up().actions == {"cart-gcp-auth": Action.APPLY}
+
+
+def test_an_ignored_application_is_held(admin, namespace, up):
+    admin.apply(application(namespace))
+    up()
+    admin.patch(APPLICATION.ref(namespace, "cart"), IGNORE | {"spec": {"gcp": None}})
+    run = up()
+    assert (run.actions, run.granted) == ({"cart-gcp-auth": Action.FREEZE}, {("cart", CART)})
+
+
+def test_an_immutable_config_map_keeps_its_grant(admin, namespace, up):
+    admin.apply(application(namespace))
+    up()
+    admin.patch(config_map(namespace), {"immutable": True})
+    admin.apply(application(namespace, address=TILL))
+    run = up()
+    assert (checks(run.findings), run.blocks) == (["cluster.immutable"], False)
+    assert ("cart", CART) in run.granted
+
+
+@pytest.mark.parametrize(
+    "gcp", [None, {"cloudSqlProxy": {"connectionName": "a:b:c", "ip": "10.0.0.1", "serviceAccount": CART}}]
+)
+def test_dropping_the_account_drops_the_credential(admin, namespace, up, gcp):
+    admin.apply(application(namespace))
+    up()
+    admin.apply(application(namespace, address=None, **({"gcp": gcp} if gcp else {})))
+    run = up()
+    assert (run.actions, run.granted) == ({}, set())
+
+
+def test_a_declared_workload_overrules_its_application(admin, namespace, up):
+    admin.apply(application(namespace, address=TILL))
+    run = up(workloads=[workload(namespace)])
+    assert (checks(run.findings, Severity.WARNING), run.granted) == (["gcp.overruled"], {("cart", CART)})
+
+
+def test_on_gke_an_existing_service_account_is_annotated(admin, namespace, up):
+    section = {"pool": GKE, "workloads": [workload(namespace)]}
+    missing = up(**section)
+    assert (checks(missing.findings), missing.plan.patches) == (["gcp.kubernetes-account"], [])
+    admin.apply(manifest("v1", "ServiceAccount", namespace, "cart"))
+    assert (checks(up(**section).findings), admin.get(config_map(namespace))) == ([], None)
+    live = admin.get(SERVICE_ACCOUNT.ref(namespace, "cart"))
+    assert live["metadata"]["annotations"] == {GKE_ANNOTATION: CART}
+
+
+def test_on_gke_the_proxys_account_comes_first(admin, namespace, up):
+    proxy = {"connectionName": "a:b:c", "ip": "10.0.0.1", "serviceAccount": TILL}
+    admin.apply(manifest("v1", "ServiceAccount", namespace, "cart"))
+    admin.apply(application(namespace, gcp={"auth": {"serviceAccount": CART}, "cloudSqlProxy": proxy}))
+    assert up(pool=GKE).granted == {("cart", TILL)}
+
+
+def settings(current=None, former=None):
+    """Serves skiperator's settings, whose fixed namespace the tests cannot share."""
+    contents = {"skiperator-config": current and {"config.json": current}, "gcp-identity-config": former}
+    items = [manifest("v1", "ConfigMap", "skiperator-system", n, data=d) for n, d in contents.items() if d]
+    path = CONFIG_MAP.path("skiperator-system")
+    return lambda request, forward: Reply(body={"items": items}) if request.path == path else forward()
+
+
+CURRENT = json.dumps({"gcpWorkloadIdentityPool": "new.svc.id.goog", "gcpIdentityProvider": "p"})
+FORMER = {"workloadIdentityPool": "old.svc.id.goog", "identityProvider": "p"}
+
+
+@pytest.mark.parametrize(
+    ("current", "former", "pool"),
+    [
+        (CURRENT, None, "new"),
+        (None, FORMER, "old"),
+        (CURRENT, FORMER, "new"),
+        ('{"logLevel": "x"}', FORMER, "old"),
+    ],
+)
+def test_the_pool_comes_from_either_format(sandbox, site, namespace, current, former, pool):
+    with gateway(sandbox, settings(current, former)) as server:
+        planned = plan(site(kubeconfig=server.kubeconfig), pool=None, workloads=[workload(namespace)])
+    assert json.loads(planned_file(planned))["audience"] == f"identitynamespace:{pool}.svc.id.goog:p"
+
+
+@pytest.mark.parametrize(
+    ("current", "former", "says"),
+    [
+        (None, None, "No pool is set"),
+        ("{", FORMER, "not a JSON object"),
+        (CURRENT.replace('"p"', '""'), FORMER, "gcpIdentityProvider"),
+        (None, {"identityProvider": "p"}, "workloadIdentityPool"),
+        (None, FORMER | {"identityProvider": "p\n"}, "identityProvider"),
+    ],
+)
+def test_faulty_settings_remove_nothing(sandbox, site, namespace, up, current, former, says):
+    section = {"workloads": [workload(namespace)]}
+    up(**section)
+    section["pool"] = None
+    with gateway(sandbox, settings(current, former)) as server:
+        run = Run(site(kubeconfig=server.kubeconfig), section)
+        with pytest.raises(ClearanceError, match=says):
+            plan(site(kubeconfig=server.kubeconfig), **section, manageIam=True)
+    assert (checks(run.findings), run.blocks) == (["gcp.pool"], True)
+    assert run.actions == {"cart-gcp-auth": Action.FREEZE}
+    assert not is_unknown(run.plan.outputs)
+
+
+@pytest.mark.parametrize(
+    ("reply", "check"),
+    [(Reply(404), "gcp.discovery"), (Reply(403), "cluster.forbidden"), (Reply(body={}), "cluster.failed")],
+)
+def test_a_failed_list_stops_the_run(sandbox, site, reply, check):
+    with gateway(sandbox, lambda *_: reply) as server, pytest.raises(ClearanceError, match=check):
+        plan(site(kubeconfig=server.kubeconfig), discover=True)
+
+
+@pytest.mark.parametrize("section", [{"discover": True}, {"pool": None}])
+def test_what_must_be_read_cannot_wait_for_an_unknown_cluster(nowhere, section):
+    assert "cluster.not-read" in checks(plan(nowhere, **section).findings, Severity.SKIPPED)
+    with pytest.raises(ClearanceError, match="stack of its own"):
+        plan(replace(nowhere, deploying=True), **section)
+
+
+def test_check_skips_what_it_may_not_read_and_checks_the_rest(admin, site, namespace):
+    kubeconfig = limited_kubeconfig(admin, namespace)
+    section = {
+        "pool": None,
+        "discover": True,
+        "workloads": [workload(namespace, serviceAccount="a@b.example")],
+    }
+    findings = plan(site(kubeconfig=kubeconfig, deploying=False), **section).findings
+    assert (checks(findings), checks(findings, Severity.WARNING)) == ([], ["gcp.address"])
+    assert "cluster.forbidden" in checks(findings, Severity.SKIPPED)
+    with pytest.raises(ApiError):
+        plan(site(kubeconfig=kubeconfig), **section)
+
+
+def test_with_namespaces_a_role_is_enough(admin, site, namespace):
+    admin.apply(application(namespace))
+    limited = site(kubeconfig=limited_kubeconfig(admin, namespace, rule("applications configmaps")))
+    planned = plan(limited, discover=True, namespaces=[namespace])
+    assert (checks(findings_of(planned, limited)), len(planned.objects)) == ([], 1)
+
+
+@pytest.mark.parametrize("spread", [1, 100])
+def test_a_thousand_workloads_need_no_request_each(sandbox, site, namespace, spread):
+    spaces = [f"{namespace}-{n % spread}" for n in range(1000)]
+    workloads = [workload(s, f"app-{n}", createKubernetesServiceAccount=True) for n, s in enumerate(spaces)]
+    applications = Reply(body={"items": [application(s, f"found-{n}") for n, s in enumerate(spaces)]})
+
+    def list_applications(request, forward):
+        return applications if request.path == APPLICATION.path() else forward()
+
+    with gateway(sandbox, list_applications) as server:
+        counted = site(kubeconfig=server.kubeconfig)
+        claims = counted.settle(plan(counted, discover=True, workloads=workloads)).claims
+    first_pages = [
+        request.path.rpartition("/")[2] for request in server.requests if "continue" not in request.query
+    ]
+    assert (len(claims), first_pages) == (3000, ["applications", "configmaps", "serviceaccounts"])
