@@ -91,6 +91,13 @@ def swapped():
     return served(issue(lower), MIDDLE, lower)
 
 
+def rolled_over():
+    old = authority("Rolled", ROOT, path_length=1)
+    new = authority("Rolled", old, path_length=1)
+    lower = authority("Lower", new)
+    return served(issue(lower), lower, new, old)
+
+
 def too_deep():
     upper = authority("Upper", ROOT, path_length=0)
     lower = authority("Lower", upper)
@@ -150,6 +157,7 @@ ACCEPTED_WITH_A_REMARK = {
         lambda: under(authority("R", key=ed25519.Ed25519PrivateKey.generate())),
         "skipped certificate.trust-unknown",
     ),
+    "a ca's new key under its old one": (rolled_over, "skipped certificate.trust-unknown"),
     "version 1 root": (version_1_root, "skipped certificate.trust-unknown"),
     "expired cross-certificate": (cross_signed, "warning certificate.surplus-expired"),
     "expired copy of the intermediate": (renewed_intermediate, "warning certificate.surplus-expired"),

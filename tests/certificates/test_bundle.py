@@ -37,7 +37,9 @@ CHAIN = LEAF.pem + MIDDLE.pem
 RSA_LEAF = issue(MIDDLE, key=rsa_key())
 CURVES = {256: ec.SECP256R1(), 384: ec.SECP384R1(), 521: ec.SECP521R1()}
 SPKI = PublicFormat.SubjectPublicKeyInfo
-ROUTINE = {f"certificate.{check}" for check in ("valid", "key", "host", "expiring", "expired")}
+ROUTINE = {
+    f"certificate.{check}" for check in ("valid", "key", "host", "expiring", "expired", "trust-unknown")
+}
 labels = st.from_regex(r"[a-z]([a-z0-9-]{0,8}[a-z0-9])?", fullmatch=True)
 domains = st.lists(labels, min_size=2, max_size=4).map(".".join)
 

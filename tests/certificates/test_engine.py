@@ -52,6 +52,31 @@ pulumi.CustomResource(
 )
 """
 
+NEW_CLUSTER = """
+import os
+from pathlib import Path
+
+import pulumi
+from pulumi import dynamic
+
+from clearance import Cluster, IngressCertificateCheck
+
+
+class Cloud(dynamic.ResourceProvider):
+    def create(self, props):
+        return dynamic.CreateResult("made", {"path": os.environ["KUBECONFIG"]})
+
+
+class Made(dynamic.Resource):
+    pass
+
+
+cluster = Cluster("cluster", kubeconfig=Made(Cloud(), "made", {"path": None}).path)
+namespaces = [Path("namespace").read_text()]
+check = IngressCertificateCheck("edge", cluster=cluster, namespaces=namespaces, write_condition=True)
+pulumi.export("condition", check.condition)
+"""
+
 
 def private_part(leaf):
     return leaf.key_pem.splitlines()[1][-20:]
@@ -136,3 +161,15 @@ def test_the_condition_is_written_in_up_beside_the_others(own_sandbox, tmp_path)
     project.up_changes_nothing()
     project.destroy()
     assert conditions()[1]["status"] == "Unknown"
+
+
+@pytest.mark.trial
+def test_with_an_unknown_kubeconfig_the_check_waits_for_up(project, admin, namespace):
+    admin.apply(tls_secret(namespace, "web", EXPIRED), ingress(namespace, "web", entry("web")))
+    (project.folder / "namespace").write_text(namespace)
+    project.write_program(NEW_CLUSTER)
+    assert "cluster.not-read" in project.preview().output
+    output = project.up().output
+    assert "certificate.expired" in output
+    assert "aro.not-written" in output
+    assert project.outputs()["condition"]["message"] == 'clusters.aro.openshift.io "cluster" not found'

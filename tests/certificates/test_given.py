@@ -109,6 +109,12 @@ def test_files_that_do_not_pair_up(check, files, expected):
     assert notable(reported(check(files, "--host", HOST, "--format", "json"))) == [expected]
 
 
+@pytest.mark.parametrize(("host", "code"), [(HOST, 0), ("other.example.com", 1)])
+def test_a_secret_manifest_must_cover_the_given_host(check, host, code):
+    files = {"secret.yaml": yaml.safe_dump(tls_secret("shop", "web"))}
+    assert check(files, "--offline", "--host", host).exit_code == code
+
+
 def test_a_url_is_no_host(check):
     result = check({"a.crt": LEAF.pem}, "--host", f"https://{HOST}")
     assert result.exit_code == 1

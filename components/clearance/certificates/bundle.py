@@ -1,10 +1,12 @@
 """A certificate chain and its key: whether a server loads them, and whether clients accept them."""
 
+import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
 from cryptography.hazmat.primitives.asymmetric.types import PublicKeyTypes
+from cryptography.utils import CryptographyDeprecationWarning
 
 from clearance.certificates import keys, pem
 from clearance.certificates.certificate import Certificate, certificates_in, load
@@ -47,6 +49,12 @@ class Report:
 
 
 def examine(bundle: Bundle, standard: Standard) -> Report:
+    # cryptography warns of outdated algorithms, which the findings name better.
+    with warnings.catch_warnings(action="ignore", category=CryptographyDeprecationWarning):
+        return _examine(bundle, standard)
+
+
+def _examine(bundle: Bundle, standard: Standard) -> Report:
     loaded = _Loader(bundle)
     if not loaded.certificates:
         return Report(bundle.subject, loaded.findings)

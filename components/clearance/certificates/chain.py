@@ -140,19 +140,23 @@ class _Judge:
     def _verified(self) -> Iterator[Finding]:
         if self._chain.end is End.NOWHERE or not (reason := refusal(self._chain)):
             return
-        if limit := self._beyond_the_verifier():
+        if limit := self._beyond_the_verifier(reason):
             message = f"Trust was not determined in full, since the verifier cannot judge {limit}."
             yield skipped("certificate.trust-unknown", self._subject, message, "Run `openssl verify` on it.")
         elif max(certificate.not_before for certificate in self._path) <= self._chain.expires:
             # Otherwise the path was valid at no moment, which the dates report.
             yield self._invalid(reason)
 
-    def _beyond_the_verifier(self) -> str | None:
+    def _beyond_the_verifier(self, reason: str) -> str | None:
         """What clients accept although the verifier does not."""
+        if "UtcTime" in reason:
+            return "dates in an unusual encoding, which even some public roots have"
         if _is_version_1(self._chain.top):
             return "an X.509 version 1 root"
         if any(keys.describe(issuer.public_key) == "Ed25519" for issuer in self._path[1:]):
             return "a CA with an Ed25519 key"
+        if any(issuer.subject == issuer.issuer for issuer in self._path[1:-1]):
+            return "the link between a CA's old and new key"
         if all("_" in name for name in self._served.leaf.names):
             return "names with an underscore"
         return None
@@ -181,7 +185,10 @@ class _Judge:
         message = (
             f"{self._title(top)} was issued by {top.issuer_title}, which is neither in the chain nor trusted."
         )
-        remedy = "Append the issuer's certificate to the chain. If it is your own root, add it to `trust`."
+        remedy = (
+            "Append the issuer's certificate to the chain. If it is your own root, add it to `trust` or pass "
+            "`--trust`. If it is a public root, browsers have dropped it: get a new certificate."
+        )
         if any(other.subject == top.issuer and other not in self._path for other in self._served.others):
             message += " The chain has a certificate of that name, but not the one that signed it."
         elif any(other.subject == top.issuer for other in self._served.withheld):

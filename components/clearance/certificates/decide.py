@@ -37,17 +37,18 @@ class Survey:
     def add_given(self, bundle: Bundle, hosts: Sequence[str], standard: Standard) -> list[Finding]:
         """Examine a certificate that nothing in the cluster refers to. The caller files the findings."""
         report = self.reports[bundle.subject] = examine(bundle, standard)
-        if not report.leaf or not report.leaf.names:
-            return report.findings
-        if not hosts:
-            message, remedy = (
-                "No host was given, so its names were not checked.",
-                "Set `hosts`, or pass `--host`.",
-            )
-            return [*report.findings, skipped("certificate.host", bundle.subject, message, remedy)]
-        wanted = [canonical(host) for host in hosts]
-        coverage = _coverage(bundle.subject, "The certificate", report.leaf.names, wanted, Demand.WHOLE)
-        return [*report.findings, *coverage]
+        return [*report.findings, *judge_hosts(report, hosts)]
+
+
+def judge_hosts(report: Report, hosts: Sequence[str]) -> list[Finding]:
+    """For hosts that the user gave."""
+    if not report.leaf or not report.leaf.names:
+        return []
+    if not hosts:
+        message = "No host was given, so its names were not checked."
+        return [skipped("certificate.host", report.subject, message, "Set `hosts`, or pass `--host`.")]
+    wanted = [canonical(host) for host in hosts]
+    return list(_coverage(report.subject, "The certificate", report.leaf.names, wanted, Demand.WHOLE))
 
 
 def survey(snapshot: Snapshot, standard: Standard) -> Survey:

@@ -6,7 +6,7 @@ from dataclasses import asdict, replace
 from clearance.certificates.bundle import Part
 from clearance.certificates.chain import Standard
 from clearance.certificates.contents import read_trust
-from clearance.certificates.decide import Survey, survey
+from clearance.certificates.decide import Survey, judge_hosts, survey
 from clearance.certificates.files import bundles_of
 from clearance.certificates.hosts import is_host
 from clearance.certificates.model import HOST_REMEDY, CertificatesConfig
@@ -49,6 +49,7 @@ def plan_given(given: Given, site: Site) -> Plan | None:
     ]
     if not (uses or secrets or given.pem_files):
         return None
+    _require_hosts(given.hosts)
     trust = Trust.of(read_trust(given.trust, site.project_dir))
     standard = Standard(trust, site.now, CertificatesConfig().warn_days)
 
@@ -57,6 +58,8 @@ def plan_given(given: Given, site: Site) -> Plan | None:
     )
     observer.snapshot.uses += uses
     result = survey(observer.follow(secrets), standard)
+    for secret in secrets if given.hosts else ():
+        result.findings += judge_hosts(result.reports[str(secret)], given.hosts)
     by_subject = {str(ref): document for ref, document in documents.items()}
     result.findings = [_locate(finding, by_subject.get(finding.subject)) for finding in result.findings]
     result.findings += [_superseded(ref, doc) for ref, doc in found if documents[ref].value != doc.value]
@@ -84,7 +87,6 @@ def _superseded(ref: Ref, document: Document) -> Finding:
 
 
 def _add_files(result: Survey, given: Given, standard: Standard) -> None:
-    _require_hosts(given.hosts)
     for bundle in bundles_of([Part(str(path), read_bytes(path)) for path in given.pem_files]):
         findings = result.add_given(bundle, given.hosts, standard)
         result.findings += [replace(finding, location=Location(bundle.subject, 1)) for finding in findings]

@@ -217,7 +217,10 @@ class Observer:
     def _report(self, failure: ApiError, subject: str, *, optional: bool = False) -> None:
         is_forbidden, remedy = failure.cause is Cause.FORBIDDEN, failure.remedy
         if is_forbidden and subject.endswith("/*/*"):
-            remedy += " Or name the `namespaces` that it may read, in `clearance:certificates`."
+            remedy += (
+                " Or set `namespaces` in `clearance:certificates`, or give `clearance check` "
+                "the output of `kubectl get --output yaml` as a file."
+            )
         report = skipped if is_forbidden and (optional or not self._deploying) else error
         finding = report(f"cluster.{failure.cause}", subject, f"Not checked. {failure.message}", remedy)
         self.snapshot.findings.append(finding)

@@ -18,7 +18,7 @@ def expiry_table(survey: Survey, now: datetime) -> Table:
     rows = [
         (
             str(report.expires.date()) if report.expires else "-",
-            str((report.expires - now).days) if report.expires else "-",
+            str((report.expires.date() - now.date()).days) if report.expires else "-",
             max(verdicts[report.subject], key=list(Severity).index, default=Severity.OK).value,
             report.subject.removeprefix("Secret/"),
             some(report.leaf.names if report.leaf else (), 1) or "-",

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from enum import IntEnum
@@ -98,31 +98,30 @@ class Trust:
 def refusal(chain: Chain) -> str | None:
     """Why the verifier rejects the path, taking its top as trusted and leaving dates aside."""
     leaf = chain.certificates[0]
-    subject = next(_subjects(leaf.names), None)
-    if subject is None:
-        return "none of its names is a well-formed host name"
-    verifier = (
+    policy = (
         PolicyBuilder()
         .store(Store([chain.top.parsed]))
         .time(chain.expires)
         .extension_policies(ca_policy=_CA_POLICY, ee_policy=_LEAF_POLICY)
-        .build_server_verifier(subject)
     )
-    try:
-        verifier.verify(leaf.parsed, [issuer.parsed for issuer in chain.certificates[1:-1]])
-    except VerificationError as failure:
-        return _VERIFIER_NOISE.sub("", str(failure))
-    return None
+    # The verifier wants one concrete name that the leaf covers. Hosts are matched in `hosts`.
+    for name in leaf.names:
+        try:
+            verifier = policy.build_server_verifier(_subject(name))
+        except ValueError:
+            continue
+        try:
+            verifier.verify(leaf.parsed, [issuer.parsed for issuer in chain.certificates[1:-1]])
+        except VerificationError as failure:
+            return _VERIFIER_NOISE.sub("", str(failure))
+        return None
+    return "none of its names is a well-formed host name"
 
 
-def _subjects(names: Sequence[str]) -> Iterator[Subject]:
-    """The verifier wants one concrete name that the leaf covers. Hosts are matched in `hosts`."""
-    for name in names:
-        concrete = name.replace("*", "a", 1) if name.startswith("*.") else name
-        if is_address(name):
-            yield x509.IPAddress(ip_address(name))
-        elif len(concrete) <= 253 and re.fullmatch(r"(?:(?!-)[a-z0-9-]{1,63}(?<!-)\.)+", f"{concrete}."):
-            yield x509.DNSName(concrete)
+def _subject(name: str) -> Subject:
+    return (
+        x509.IPAddress(ip_address(name)) if is_address(name) else x509.DNSName(re.sub(r"^\*\.", "a.", name))
+    )
 
 
 @lru_cache(maxsize=256)
