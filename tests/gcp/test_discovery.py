@@ -7,13 +7,14 @@ import pytest
 import yaml
 from hypothesis import given
 from hypothesis import strategies as st
+from pulumi.runtime import rpc
 
 from clearance.cluster.api import ApiError
 from clearance.cluster.kinds import CONFIG_MAP, SERVICE_ACCOUNT
 from clearance.cluster.ownership import Action
 from clearance.core.errors import ClearanceError
 from clearance.core.findings import Severity
-from clearance.core.unknown import UNKNOWN, is_unknown
+from clearance.core.unknown import is_unknown
 from clearance.gcp.federation import GKE_ANNOTATION
 from clearance.gcp.model import Workload
 from clearance.gcp.skiperator import APPLICATION, IGNORE_LABEL, read_application, wrote
@@ -152,12 +153,11 @@ def test_not_even_adopt_takes_another_controllers_config_map(admin, namespace, u
     [
         ({"address": f"{CART}/../x"}, "gcp.address"),
         ({"address": ""}, "gcp.address"),
-        ({"address": f"{UNKNOWN.upper()}@acme-prod.iam.gserviceaccount.com"}, "gcp.address"),
         ({"address": "someone@example.com"}, "gcp.grant-impossible"),
         ({"address": ADMIN}, "gcp.grant-refused"),
         ({"labels": {"team": "two words"}}, "gcp.application"),
         ({"labels": {"a/b/c": "x"}}, "gcp.application"),
-        ({"labels": {"team": UNKNOWN}}, "gcp.application"),
+        ({"labels": {"team": rpc.UNKNOWN}}, "gcp.application"),
     ],
 )
 def test_a_broken_application_keeps_its_credential_and_holds_up_no_other(admin, namespace, up, broken, check):

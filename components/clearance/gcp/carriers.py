@@ -10,11 +10,9 @@ from clearance.cluster.ownership import Owner, patch_mark
 from clearance.cluster.plan import DesiredObject, FieldPatch, Mode
 from clearance.core.findings import Finding, error, warning
 from clearance.core.types import Json, dig
-from clearance.core.unknown import is_unknown
 from clearance.gcp import federation, skiperator
 from clearance.gcp.applicant import Applicant
 from clearance.gcp.federation import FILE_KEY, GKE_ANNOTATION
-from clearance.gcp.names import is_safe_address
 from clearance.gcp.pool_model import Pool
 
 _PURPOSE = "gcp-identity"
@@ -66,14 +64,14 @@ class Carriers:
         desired, findings = self._admit(applicant, desired, live, hold)
         if desired.mode is Mode.WRITE:
             return Carried(file, workload.address, objects=(desired,))
-        kept = _plain(dig(live, "data", FILE_KEY))
-        return Carried(kept, _safe(federation.address_in(kept)), objects=(desired,), findings=findings)
+        kept = dig(live, "data", FILE_KEY) or ""
+        return Carried(kept, federation.address_in(kept), objects=(desired,), findings=findings)
 
     def _annotation(self, applicant: Applicant, hold: bool) -> Carried:
         ref, address = applicant.workload.runs_as, applicant.workload.address
         live = self._live(ref)
-        kept = _plain(annotations(live).get(GKE_ANNOTATION))
-        written, unwritten = Carried(address or "", address), Carried(kept, _safe(kept))
+        kept = annotations(live).get(GKE_ANNOTATION, "")
+        written, unwritten = Carried(address or "", address), Carried(kept, kept or None)
         if applicant.workload.create_kubernetes_service_account:
             desired = DesiredObject(ref, _annotated(address) if address else {})
             desired, findings = self._admit(applicant, desired, live, hold)
@@ -118,15 +116,6 @@ class Carriers:
 
 def _annotated(address: str) -> Json:
     return {"metadata": {"annotations": {GKE_ANNOTATION: address}}}
-
-
-def _plain(text: str | None) -> str:
-    """What is in the cluster is never unknown, even if someone has written our marker into it."""
-    return "" if text is None or is_unknown(text) else text
-
-
-def _safe(address: str | None) -> str | None:
-    return address if address and is_safe_address(address) else None
 
 
 def _ignored(applicant: Applicant, ref: Ref) -> Finding:

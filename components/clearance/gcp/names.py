@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BeforeValidator
 
 from clearance.core.config import rule
-from clearance.core.unknown import digest, is_unknown
+from clearance.core.unknown import digest
 
 _ACCOUNT_ID = r"[a-z][-a-z0-9]{4,28}[a-z0-9]"
 # A number would do for Google, but two spellings of one grant would revoke each other.
@@ -22,9 +22,7 @@ POOL_ID_RULE = "Google takes 4 to 32 lower-case letters, digits and dashes, not 
 
 
 def is_safe_address(text: str) -> bool:
-    """Text from the cluster must not pass for an unknown value either."""
-    is_plain = re.fullmatch(r"[A-Za-z0-9][-A-Za-z0-9._+@]{0,253}", text) is not None
-    return is_plain and not is_unknown(text.lower())
+    return re.fullmatch(r"[A-Za-z0-9][-A-Za-z0-9._+@]{0,253}", text) is not None
 
 
 def is_google_address(text: str) -> bool:

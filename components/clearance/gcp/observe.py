@@ -11,7 +11,7 @@ from clearance.cluster.site import Site
 from clearance.core.errors import ClearanceError
 from clearance.core.findings import Finding, error
 from clearance.core.types import Json
-from clearance.core.unknown import UNKNOWN, is_unknown
+from clearance.core.unknown import UNKNOWN
 from clearance.gcp import skiperator
 from clearance.gcp.applicant import Applicant
 from clearance.gcp.model import SECTION_KEY, WorkloadIdentityConfig
@@ -79,6 +79,4 @@ def _applications(reader: Reader, config: WorkloadIdentityConfig, on_gke: bool) 
             remedy = "Install skiperator's Application CRD, or declare the workloads and turn `discover` off."
             raise ClearanceError(error("gcp.discovery", SECTION_KEY, message, remedy))
         found |= {skiperator.APPLICATION.ref_of(manifest): manifest for manifest in listed}
-    # A name that holds our own marker for unknown values could not be handed to the engine.
-    usable = sorted(ref for ref in found if not is_unknown(ref.key))
-    return [skiperator.read_application(ref, found[ref], on_gke=on_gke) for ref in usable]
+    return [skiperator.read_application(ref, found[ref], on_gke=on_gke) for ref in sorted(found)]

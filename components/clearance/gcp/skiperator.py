@@ -13,7 +13,6 @@ from clearance.core.errors import ClearanceError
 from clearance.core.findings import Finding, error
 from clearance.core.names import is_object_name
 from clearance.core.types import Json, dig
-from clearance.core.unknown import is_unknown
 from clearance.gcp.applicant import Applicant
 from clearance.gcp.model import SECTION_KEY, Workload
 from clearance.gcp.names import UNSAFE_ADDRESS, is_safe_address
@@ -169,4 +168,4 @@ def _is_label(key: str, value: str) -> bool:
     prefix, slash, name = key.rpartition("/")
     is_key = _LABEL_WORD.fullmatch(name) and (not slash or is_object_name(prefix))
     is_value = not value or _LABEL_WORD.fullmatch(value)
-    return bool(is_key and is_value) and not is_unknown(value) and not {key, value} & _PULUMI_MARKS
+    return bool(is_key and is_value) and not {key, value} & _PULUMI_MARKS
