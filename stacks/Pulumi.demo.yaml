@@ -1,3 +1,5 @@
+# The demo's stack. It fits the objects that `clearance sandbox up` creates.
+# yaml-language-server: $schema=clearance.schema.json
 config:
   clearance:spinnaker:
     namespace: spinnaker
@@ -19,3 +21,5 @@ config:
       - {name: blue, namespace: org-acme}
   clearance:certificates:
     warnDays: 30
+# For the sandbox's public passphrase, so that `pulumi stack init demo` leaves this file as it is.
+encryptionsalt: v1:6ZvwjlBk4jE=:v1:UM6vH17Cq/UeDiEQ:hDwQRyenSMGZJboY4lmEhZtGnUM0qQ==

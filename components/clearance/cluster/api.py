@@ -54,7 +54,7 @@ class Api:
 
     def __init__(self, access: Access, seconds: float = DEFAULT_SECONDS) -> None:
         tls, headers = authenticate(access)
-        self._headers = headers | {"Accept": "application/json", "User-Agent": FIELD_MANAGER}
+        self._headers = headers | {"Accept": "application/json, */*", "User-Agent": FIELD_MANAGER}
         self._base = str(access.cluster["server"]).rstrip("/")
         self._seconds = seconds
         self._http = Http(

@@ -10,7 +10,6 @@ import pulumi
 from clearance.cluster.component import Cluster
 from clearance.cluster.guard_resource import Guard
 from clearance.cluster.plan import Plan
-from clearance.cluster.session import Session
 from clearance.cluster.site import Settlement, Site
 from clearance.cluster.writer import Writer
 from clearance.core.check_resource import Check, as_run_error
@@ -109,7 +108,7 @@ class PlannedComponent(pulumi.ComponentResource, Generic[Config, DomainPlan]):
         with as_run_error(provenance):
             config = parse(self._model, await provenance.resolve(arguments), self._section)
             waivers = session.waivers + parse_waivers(await provenance.resolve(waive))
-            plan, settlement = await asyncio.to_thread(self._plan, config, session)
+            plan, settlement = await asyncio.to_thread(self._plan, config, session.site(waivers))
             check = Check(
                 f"{name}-check",
                 findings=settlement.findings,
@@ -124,8 +123,7 @@ class PlannedComponent(pulumi.ComponentResource, Generic[Config, DomainPlan]):
         guarded = session.stored() if settlement.claims else {"connection": "", "clusterUid": ""}
         return _Run(cleared, [check, *resources], guarded)
 
-    def _plan(self, config: Config, session: Session) -> tuple[DomainPlan, Settlement]:
-        site = session.site()
+    def _plan(self, config: Config, site: Site) -> tuple[DomainPlan, Settlement]:
         plan = self._planner(config, site)
         return plan, site.settle(plan)
 

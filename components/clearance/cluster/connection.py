@@ -65,6 +65,10 @@ class Connection:
         return cls(**data)
 
 
+def has_ambient_cluster() -> bool:
+    return bool(kubeconfig.ambient_files() or os.environ.get("KUBERNETES_SERVICE_HOST"))
+
+
 def locate_kubeconfig(value: str | None, project_dir: Path) -> str | None:
     """A relative path stays relative, so that state from one checkout works in another."""
     if value is None or kubeconfig.is_contents(value) or value.startswith("~") or Path(value).is_absolute():

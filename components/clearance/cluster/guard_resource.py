@@ -10,7 +10,7 @@ from typing import Any
 import pulumi
 from pulumi import dynamic
 
-from clearance.cluster.stored import WrongClusterError, reconnect
+from clearance.cluster.stored import WrongClusterError, reconnect, without_traceback
 from clearance.core.errors import ClearanceError
 from clearance.core.types import Json
 
@@ -39,6 +39,7 @@ class GuardProvider(dynamic.ResourceProvider):
         _refuse_another_cluster(_props)
 
 
+@without_traceback()
 def _refuse_another_cluster(props: Json) -> None:
     if not props.get("clusterUid"):
         return

@@ -10,7 +10,7 @@ from clearance.cluster import patching
 from clearance.cluster.api import ApiError, Cause
 from clearance.cluster.kinds import Ref
 from clearance.cluster.metadata import annotations
-from clearance.cluster.stored import forgets_unreachable, reconnect
+from clearance.cluster.stored import forgets_unreachable, reconnect, without_traceback
 from clearance.core.errors import ClearanceError
 from clearance.core.findings import error
 from clearance.core.types import Json
@@ -23,6 +23,7 @@ class PatchProvider(dynamic.ResourceProvider):
 
     serialize_as_secret_always = False
 
+    @without_traceback()
     def diff(self, _id: str, _olds: Json, _news: Json) -> dynamic.DiffResult:
         if any(_olds.get(key) != _news.get(key) for key in _COMPARED):
             return dynamic.DiffResult(changes=True)
@@ -30,14 +31,17 @@ class PatchProvider(dynamic.ResourceProvider):
         live, fields = _live(_news), json.loads(_news["fields"])
         return dynamic.DiffResult(changes=live is None or patching.current(live, fields) != fields)
 
+    @without_traceback()
     def create(self, props: Json) -> dynamic.CreateResult:
         _write(props, json.loads(props["fields"]))
         return dynamic.CreateResult(str(_target(props)), dict(props))
 
+    @without_traceback()
     def update(self, _id: str, _olds: Json, _news: Json) -> dynamic.UpdateResult:
         _write(_news, patching.removal(json.loads(_olds["fields"]), json.loads(_news["fields"])))
         return dynamic.UpdateResult(dict(_news))
 
+    @without_traceback()
     def read(self, id_: str, props: Json) -> dynamic.ReadResult:
         try:
             live = _live(props)
@@ -51,6 +55,7 @@ class PatchProvider(dynamic.ResourceProvider):
             id_, props | {"fields": encode(patching.current(live, json.loads(props["fields"])))}
         )
 
+    @without_traceback()
     def delete(self, _id: str, _props: Json) -> None:
         try:
             live = _live(_props)

@@ -35,6 +35,8 @@ class DesiredObject:
     isolated: bool = False
     """Someone else's object of this name is an error for this object alone."""
     retain: bool = False
+    confidential: bool = False
+    """Its `spec` may hold credentials. A Secret needs no such mark."""
     after: Sequence[Ref] = ()
     """Objects of the same plan that are written first and deleted last."""
 

@@ -44,38 +44,49 @@ class Reader:
             self._objects.update((kind.ref_of(item), item) for item in self._lists[key] or ())
         return self._lists[key]
 
-    def find(self, refs: Iterable[Ref]) -> dict[Ref, Json]:
-        """Those of `refs` that exist, with at most one list for each kind and namespace."""
+    def find(self, refs: Iterable[Ref], *, mostly: str = "") -> dict[Ref, Json]:
+        """Those of `refs` that exist, with a list for each kind and namespace at most.
+
+        `mostly` is a field selector that most of them match. It is tried first, to keep large lists small.
+        """
         refs = set(refs)
+        if mostly:
+            self._fetch_missing(refs, {"fieldSelector": mostly})
+        self._fetch_missing(refs, {})
+        return {ref: found for ref in refs if (found := self._objects.get(ref)) is not None}
+
+    def _fetch_missing(self, refs: set[Ref], selectors: Mapping[str, str]) -> None:
         wanted: dict[Kind, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
         for ref in refs - self._objects.keys():
             if _could_exist(ref):
                 wanted[ref.kind][ref.namespace].add(ref.name)
         for kind, names in sorted(wanted.items()):
-            self._fetch(kind, names)
-        return {ref: found for ref in refs if (found := self._objects.get(ref)) is not None}
+            self._fetch(kind, names, selectors)
 
-    def _fetch(self, kind: Kind, names: dict[str, set[str]]) -> None:
-        if len(names) > _MANY_NAMESPACES and self._try_list(kind, "", names):
+    def _fetch(self, kind: Kind, names: dict[str, set[str]], selectors: Mapping[str, str]) -> None:
+        if len(names) > _MANY_NAMESPACES and self._try_list(kind, "", names, selectors):
             return
         for namespace, wanted in sorted(names.items()):
             # A role that grants `get` on named objects only is enough too.
-            if len(wanted) == 1 or not self._try_list(kind, namespace, {namespace: wanted}):
+            if len(wanted) == 1 or not self._try_list(kind, namespace, {namespace: wanted}, selectors):
                 for ref in (kind.ref(namespace, name) for name in sorted(wanted)):
                     found = self._objects[ref] = _trimmed(self.api.get(ref.path, str(ref)))
                     footprint.note_read(footprint.Scope.of(kind, namespace, [ref]), [found] if found else [])
 
-    def _try_list(self, kind: Kind, namespace: str, names: dict[str, set[str]]) -> bool:
+    def _try_list(
+        self, kind: Kind, namespace: str, names: dict[str, set[str]], selectors: Mapping[str, str]
+    ) -> bool:
         refs = {kind.ref(space, name) for space, wanted in names.items() for name in wanted}
         try:
-            listing = list_all(self.api, kind, namespace, {}, keep=refs.__contains__)
+            listing = list_all(self.api, kind, namespace, selectors, keep=refs.__contains__)
         except ApiError as failure:
             if failure.cause is not Cause.FORBIDDEN:
                 raise
             return False
         found = {kind.ref_of(item): item for item in listing.items} if listing else {}
         footprint.note_read(footprint.Scope.of(kind, namespace, refs), found.values())
-        self._objects.update({ref: found.get(ref) for ref in refs})
+        # Only a list without a selector proves that an object is absent.
+        self._objects.update(found if selectors else {ref: found.get(ref) for ref in refs})
         return True
 
 

@@ -35,12 +35,13 @@ class Session:
     uid: str | None
     declared: set[str] = field(default_factory=set)
 
-    def site(self) -> Site:
+    def site(self, waivers: tuple[Waiver, ...]) -> Site:
         return Site(
             owner=self.owner,
             project_dir=self.project_dir,
             connection=self.connection,
             reader=Reader(self.api) if self.api else None,
+            waivers=waivers,
             deploying=True,
         )
 

@@ -1,5 +1,6 @@
 """Everything outside its own config that a domain may plan from."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
@@ -14,6 +15,7 @@ from clearance.core import clock
 from clearance.core.errors import ClearanceError
 from clearance.core.findings import Finding, error, skipped
 from clearance.core.types import Json
+from clearance.core.waivers import Waiver
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,8 @@ class Site:
     connection: Connection | None = None
     reader: Reader | None = None
     """None with `--offline`, and in a preview while the kubeconfig is unknown. So is `connection`."""
+    waivers: Sequence[Waiver] = ()
+    """For information: they are applied after planning."""
     deploying: bool = False
     """True under the engine, where what a plan leaves out is deleted. False in `clearance check`."""
     offline: bool = False

@@ -2,6 +2,9 @@
 
 import json
 import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 
 from clearance.cluster import identity
@@ -25,6 +28,16 @@ def reconnect(props: Json) -> Api:
         remedy = "Switch back to the stack's own kubeconfig or context."
         raise WrongClusterError(error("cluster.identity", SECTION, message, remedy))
     return api
+
+
+@contextmanager
+def without_traceback() -> Iterator[None]:
+    """Decorates a provider's method. Pulumi formats whatever that raises with the `traceback` module."""
+    try:
+        yield
+    except ClearanceError as failure:
+        sys.tracebacklimit = 0
+        raise failure from None
 
 
 def forgets_unreachable() -> bool:

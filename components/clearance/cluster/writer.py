@@ -81,9 +81,10 @@ class Writer:
         token, name = _token(ref.kind), self._session.child_name(ref.key)
         resource = f"{self._parent_types}${token}::{name}"
         opts = pulumi.ResourceOptions(parent=self._parent, provider=self._session.provider, depends_on=after)
-        if ref.kind == SECRET:
-            # `kubectl apply` leaves a copy of the data in an annotation.
-            opts.additional_secret_outputs = ["data", "metadata"]
+        hidden = "data" if ref.kind == SECRET else "spec" if claim.desired.confidential else None
+        if hidden:
+            # `kubectl apply` leaves a copy of the content in an annotation.
+            opts.additional_secret_outputs = [hidden, "metadata"]
         if claim.action is Action.OBSERVE:
             opts.id = ref.key
             return KubernetesObject(token, name, {}, opts)
@@ -99,8 +100,8 @@ class Writer:
         if claim.action is Action.FREEZE:
             opts.ignore_changes = ["metadata", *_CONTENT]
         props = self._provenance.restore(manifest)
-        if ref.kind == SECRET and "data" in props:
-            props["data"] = pulumi.Output.secret(props["data"])
+        if hidden in props:
+            props[hidden] = pulumi.Output.secret(props[hidden])
         written = KubernetesObject(token, name, props, opts)
         if journal.is_kept() and not pulumi.runtime.is_dry_run():
             written.metadata.apply(partial(footprint.note_write, ref))
@@ -151,7 +152,8 @@ class Writer:
 
 
 def _token(kind: Kind) -> str:
-    return f"kubernetes:{kind.api_version if '/' in kind.api_version else 'core/' + kind.api_version}:{kind.name}"
+    group_version = kind.api_version if "/" in kind.api_version else f"core/{kind.api_version}"
+    return f"kubernetes:{group_version}:{kind.name}"
 
 
 def _as_it_is(live: Json) -> Json:

@@ -17,6 +17,7 @@ from clearance.core.probe import Probe, Verdict
 from clearance.core.redaction import Secrets
 from clearance.core.report import render_findings
 from clearance.core.types import Json
+from clearance.core.unknown import UNKNOWN
 from clearance.core.waivers import Waiver, waive
 
 
@@ -26,7 +27,8 @@ class CheckProvider(dynamic.ResourceProvider):
     serialize_as_secret_always = False
 
     def check(self, _olds: Json, news: Json) -> dynamic.CheckResult:
-        order = json.loads(news["order"])
+        program_marker = json.loads(news["order"])["unknown"]
+        order = json.loads(news["order"].replace(program_marker, UNKNOWN))
         try:
             verdict = _probe(order, json.loads(_olds.get("memory") or "{}"))
         except ClearanceError as failure:
@@ -42,7 +44,7 @@ class CheckProvider(dynamic.ResourceProvider):
         # `order` is left out, so that the credentials in it reach neither the plan nor the state.
         inputs = {
             "findings": [finding.to_record() for finding in notable],
-            "result": json.dumps(verdict.result, sort_keys=True),
+            "result": json.dumps(verdict.result, sort_keys=True).replace(UNKNOWN, program_marker),
             "memory": json.dumps(verdict.memory, sort_keys=True),
         }
         if not any(finding.blocks for finding in notable):
@@ -92,6 +94,7 @@ class Check(dynamic.Resource, module="clearance", name="Check"):
             "probe": probe and [probe.function.__module__, probe.function.__name__, probe.request],
             "waivers": [waiver.model_dump(mode="json") for waiver in waivers],
             "secrets": sorted(secrets.values),
+            "unknown": UNKNOWN,
         }
         # What the provider will replace. Under Pulumi's mocks no provider runs, and these stand.
         known = secrets.redact(waive(findings, waivers, clock.now().date()))

@@ -6,10 +6,12 @@ manifests needs no second path, and whatever contains the marker goes back to Pu
 
 import base64
 import hashlib
+import secrets
 from collections.abc import Mapping
 from typing import Any
 
-UNKNOWN = "unknown-5f0c2a9e7d314b68"
+# Random, so that nothing that a tenant writes can pass for it.
+UNKNOWN = f"unknown-{secrets.token_hex(8)}"
 
 
 def is_unknown(value: Any) -> bool:

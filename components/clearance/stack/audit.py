@@ -7,7 +7,7 @@ from pathlib import Path
 
 from clearance.cluster import identity
 from clearance.cluster.api import ApiError
-from clearance.cluster.connection import Connection, locate_kubeconfig
+from clearance.cluster.connection import Connection, has_ambient_cluster, locate_kubeconfig
 from clearance.cluster.model import SECTION, ClusterConfig
 from clearance.cluster.ownership import Owner
 from clearance.cluster.plan import Plan
@@ -51,9 +51,8 @@ def audit_stack(file: StackFile, decrypted: Json | None, *, offline: bool) -> Au
     # A section that is secret as a whole has no shape to check.
     config = parse_stack({key: value for key, value in values.items() if value != UNKNOWN}, file)
     owner = Owner(f"{file.project.name}/{file.name}", config.cluster.adopt)
-    site, connecting = _connect(
-        Site(owner=owner, project_dir=file.project.folder, offline=offline), config.cluster
-    )
+    site = Site(owner=owner, project_dir=file.project.folder, waivers=config.waivers, offline=offline)
+    site, connecting = _connect(site, config.cluster)
     audit.add(connecting, partial(file.locate, key=SECTION))
     for domain, section_config in config.domains.items():
         key = f"{NAMESPACE}:{domain}"
@@ -68,7 +67,7 @@ def audit_stack(file: StackFile, decrypted: Json | None, *, offline: bool) -> Au
 
 def audit_given(given: Given, *, offline: bool) -> Audit:
     site, audit = _anonymous_site(offline), Audit()
-    if given.manifests:
+    if given.manifests and has_ambient_cluster():
         site, audit = _connect(site, ClusterConfig())
     connecting = len(audit.everything)
     for plan_given in filter(None, (section_of(domain).plan_given for domain in DOMAINS)):
