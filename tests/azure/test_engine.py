@@ -1,6 +1,7 @@
 """The Azure section on the real engine. Scenarios stand side by side, since each run takes seconds."""
 
 import pytest
+import yaml
 
 from clearance.azure.kinds import CLUSTER, IDENTITY, MANAGED_BY
 from clearance.cluster.kinds import SECRET
@@ -84,13 +85,15 @@ def test_declared_identities_are_deleted_only_when_no_cluster_uses_them(project,
     blue = org.cluster()
     identities = [
         org.declared("password"),
-        org.declared("certificate", "ServicePrincipalCertificate", certificate=pem),
+        org.declared("certificate", "ServicePrincipalCertificate"),
         org.declared("workload", "WorkloadIdentity"),
         org.declared("late", "UserAssignedMSI", allowedNamespaces={"list": []}),
         org.declared("shared", "WorkloadIdentity", allowedNamespaces={"all": True}),
     ]
     project.configure(azure={"clusters": [blue], "identities": identities})
     project.set_secret("azure.identities[0].clientSecret", ROTATED)
+    project.set_secret("azure.identities[1].certificate", pem)
+    identities = yaml.safe_load(project.stack_file.read_text())["config"]["clearance:azure"]["identities"]
     project.up("--diff")
     project.up_changes_nothing()
     assert (org.identity_of(), org.password("password"), org.password("certificate")) == (

@@ -163,6 +163,15 @@ def test_an_untrusted_authority_gets_no_password(org, preview, entra, monkeypatc
     assert preview(**entra.config, identities=[org.declared()]).errors == []
 
 
+def test_the_proxy_is_used(org, preview, entra, monkeypatch):
+    with closed_port() as port:
+        monkeypatch.setenv("https_proxy", f"http://127.0.0.1:{port}")
+        assert preview(**entra.config, identities=[org.declared()]).errors == []
+        monkeypatch.setenv("no_proxy", "")
+        outcome = preview(**entra.config, identities=[org.declared()])
+    assert "proxy" in outcome.only("azure.authority-unreachable").message
+
+
 def test_offline_opens_no_connection(org, site, preview, entra):
     offline = site(kubeconfig=None, offline=True, deploying=False)
     outcome = preview(offline, **entra.config, identities=[org.declared()])

@@ -5,6 +5,7 @@ The last `up` settled whether the identity is retained, and a cluster may have t
 """
 
 import json
+import sys
 from typing import Any
 
 import pulumi
@@ -37,13 +38,15 @@ class UsageGuardProvider(dynamic.ResourceProvider):
         return dynamic.UpdateResult(dict(_news))
 
     def delete(self, _id: str, _props: Json) -> None:
+        identity = Ref.from_json(json.loads(_props["identity"]))
         try:
-            _refuse_if_used(
-                Reader(reconnect(_props)), Ref.from_json(json.loads(_props["identity"])), _props["namespaces"]
-            )
-        except ApiError as failure:
-            if failure.cause is not Cause.UNREACHABLE or not forgets_unreachable():
-                raise
+            _refuse_if_used(Reader(reconnect(_props)), identity, _props["namespaces"])
+        except ClearanceError as failure:
+            if isinstance(failure, ApiError) and failure.cause is Cause.UNREACHABLE and forgets_unreachable():
+                return
+            # The SDK reports whatever a provider raises with its traceback, and this run is over anyway.
+            sys.tracebacklimit = 0
+            raise
 
 
 def _refuse_if_used(reader: Reader, identity: Ref, namespaces: list[str]) -> None:
