@@ -34,6 +34,7 @@ from clearance.spinnaker.springfile import (
 from clearance.spinnaker.wiring import check_wiring
 
 MAX_SECRET_BYTES = 2**20
+_SWITCHES = ("enabled", "dynamic")
 
 Data = dict[str, bytes]
 
@@ -54,7 +55,7 @@ class Delivery:
         """The accounts whose subject is in `failed` stay as they are in the cluster."""
         entries, data = self._render(failed)
         names = sorted(name_of(entry) for listed in entries.values() for entry in listed)
-        if self.install is None or self.install.objects is None:
+        if self.install is None:
             return Plan(findings=list(self._size(SECTION_KEY, data, None)), outputs={"accounts": names})
         served, findings = self._served(self.install)
         targets = sorted({clouddriver.target for clouddriver in served if clouddriver.target})
@@ -69,7 +70,7 @@ class Delivery:
 
     @property
     def _objects(self) -> Mapping[Ref, Json]:
-        return (self.install and self.install.objects) or {}
+        return self.install.objects if self.install else {}
 
     @cached_property
     def _live_files(self) -> dict[Ref, Entries | None]:
@@ -119,7 +120,7 @@ class Delivery:
             findings.append(warning("spinnaker.accounts-off", self.service.origin.subject, message, remedy))
         elif self.service and operated:
             for clouddriver in operated:
-                if clouddriver.target in self._objects:
+                if clouddriver.target and (clouddriver.target in self._objects or not install.has_secrets):
                     served.append(clouddriver)
                 else:
                     message = f"It mounts no existing Secret at {CONFIG_FOLDER} that could hold {FILE}."
@@ -136,6 +137,8 @@ class Delivery:
     def _shadows(self, served: list[Clouddriver], targets: list[Ref], entries: Entries) -> Iterator[Finding]:
         names = {name_of(entry) for listed in entries.values() for entry in listed}
         names |= {account.name for account in self.config.accounts or () if not account.enabled}
+        if self.install and not self.install.has_secrets:
+            names |= self.held
         shadow = Shadow(set(entries), names, self.config.allow_shadowing)
         if self.service and any(clouddriver.by_operator for clouddriver in served):
             yield from shadow.over_service(self.service)
@@ -189,9 +192,6 @@ class Delivery:
             return current
         past = [ref.name, dig(live, "metadata", "resourceVersion"), *(c.revision for c in clouddrivers)]
         return digest(repr(past))[:16]
-
-
-_SWITCHES = ("enabled", "dynamic")
 
 
 def _data(secret: Json | None, *, ours: bool) -> Data:

@@ -23,8 +23,10 @@ from clearance.spinnaker.service import ROOT, Service
 @dataclass(frozen=True)
 class Install:
     clouddrivers: Sequence[Clouddriver]
-    objects: Mapping[Ref, Json] | None = field(repr=False)
-    """What they mount, and any Secret that we may have written to. None if these may not be read."""
+    objects: Mapping[Ref, Json] = field(repr=False)
+    """What they mount, and any Secret that we may have written to."""
+    has_secrets: bool
+    """False if `clearance check` may not read them."""
 
 
 @dataclass
@@ -71,12 +73,14 @@ class Observer:
 
     def install(self, clouddrivers: Sequence[Clouddriver], *, has_service: bool) -> Install:
         mounted = [source.ref for clouddriver in clouddrivers for source in clouddriver.sources]
-        objects = self.find([SECRET.ref(self.namespace, OWN_SECRET), *mounted])
+        own = SECRET.ref(self.namespace, OWN_SECRET)
+        secrets = self.find(ref for ref in (own, *mounted) if ref.kind == SECRET)
         targets = [clouddriver.target for clouddriver in clouddrivers if clouddriver.by_operator]
-        if objects is not None and (None in targets or (has_service and not targets)):
+        if secrets is not None and (None in targets or (has_service and not targets)):
             # No Deployment leads to the Secret that has our file, which must be kept all the same.
-            objects |= {SECRET.ref_of(secret): secret for secret in self.all(SECRET) or ()}
-        return Install(clouddrivers, objects)
+            secrets |= {SECRET.ref_of(secret): secret for secret in self.all(SECRET) or ()}
+        config_maps = self.find(ref for ref in mounted if ref.kind != SECRET)
+        return Install(clouddrivers, (secrets or {}) | (config_maps or {}), secrets is not None)
 
 
 def read_service(value: str | Json, namespace: str | None, project_dir: Path) -> Service:

@@ -6,8 +6,10 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field
 
+from clearance.core import clock
 from clearance.core.config import ConfigModel, invalid, suggest
 from clearance.core.findings import Finding, Severity
+from clearance.core.waivers import Waiver, waive
 from clearance.spinnaker.providers import PROVIDERS
 
 LAMBDA = "lambda"
@@ -82,6 +84,10 @@ class Policy:
         values = {key: getattr(layer, key, None) for key in vars(self)}
         changes: dict[str, Any] = {key: value for key, value in values.items() if value is not None}
         return replace(self, **changes)
+
+    def stops_at(self, findings: Iterable[Finding], waivers: Iterable[Waiver]) -> bool:
+        """Only an error that ends the run may do so, or accounts would land unchecked."""
+        return self.fail_fast and any(f.blocks for f in waive(findings, waivers, clock.now().date()))
 
     def judge(self, findings: Iterable[Finding]) -> list[Finding]:
         return [

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from clearance.core.findings import Finding, error, has_error, ok, skipped
 from clearance.core.types import Json, KeyPath
+from clearance.core.waivers import Waiver
 from clearance.spinnaker import rules
 from clearance.spinnaker.accounts import Account, Origin
 from clearance.spinnaker.entry import Rendered
@@ -36,6 +37,7 @@ class Review:
     project_files: Mapping[str, bytes] = field(default_factory=dict, repr=False)
     service_accounts: Sequence[str] = ()
     """Those that clouddriver's pods run as."""
+    waivers: Sequence[Waiver] = ()
 
     findings: list[Finding] = field(default_factory=list)
     jobs: list[Job] = field(default_factory=list)
@@ -185,7 +187,7 @@ class Review:
 
     def _report(self, origin: Origin, policy: Policy, findings: Iterable[Finding]) -> None:
         stamped = origin.stamp(policy.judge(findings))
-        self.fails_fast |= policy.fail_fast and any(finding.blocks for finding in stamped)
+        self.fails_fast |= policy.stops_at(stamped, self.waivers)
         self.findings += stamped
 
 

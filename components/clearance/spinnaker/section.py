@@ -86,7 +86,7 @@ def _plan(config: SpinnakerConfig, site: Site, *, writes: bool) -> SpinnakerPlan
         rest = build(failed)
         return rest.outputs, site.settle(rest)
 
-    probe = probe_for(review.jobs, site.connection, stopped=review.fails_fast)
+    probe = probe_for(review.jobs, site, stopped=review.fails_fast)
     return replace(build(frozenset()), probe=probe, holding=holding)
 
 
@@ -127,6 +127,7 @@ def _review(
         service,
         read_project_files(paths, site.project_dir),
         sorted(pods_run_as),
+        site.waivers,
     )
     review.examine(ours)
     if service:
@@ -175,7 +176,7 @@ def plan_given(given: Given, site: Site) -> Plan | None:
         reviews.append(review)
     jobs = [job for review in reviews for job in review.jobs]
     stopped = any(review.fails_fast for review in reviews)
-    return Plan(findings=findings, probe=probe_for(jobs, site.connection, stopped=stopped))
+    return Plan(findings=findings, probe=probe_for(jobs, site, stopped=stopped))
 
 
 def _namespace(document: Document) -> str:

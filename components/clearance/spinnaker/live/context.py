@@ -19,6 +19,16 @@ from clearance.spinnaker.live.job import Job, StopError
 from clearance.spinnaker.live.web import Web
 from clearance.spinnaker.references import K8S, has_placeholder, parse_reference
 
+_QUOTED_SETTINGS = (
+    "accountId",
+    "address",
+    "api",
+    "assumeRole",
+    "context",
+    "namespaces",
+    "region",
+    "repositories",
+)
 _SHELL_SYNTAX = frozenset("|&;<>`$()\n")
 
 
@@ -38,6 +48,8 @@ class Context:
     started: float = field(default_factory=time.monotonic)
     obtained: dict[str, str] = field(default_factory=dict, repr=False)
     """What was fetched, read or printed for this job. The throttle compares it too."""
+    quotable: list[str] = field(default_factory=list, repr=False)
+    """Secret values of settings that findings name, such as an `address` that is a reference."""
 
     @property
     def seconds(self) -> float:
@@ -124,6 +136,12 @@ class Context:
             raise StopError(skipped("command.not-allowed", "", message, remedy))
 
     def _resolved(self, key: str, value: Any, *, is_file: bool = False) -> str:
+        text = self._looked_up(key, value, is_file)
+        if text != value and key in _QUOTED_SETTINGS:
+            self.quotable.append(text)
+        return text
+
+    def _looked_up(self, key: str, value: Any, is_file: bool) -> str:
         """Once only: a Secret's value that looks like a reference is not followed."""
         text = str(value)
         if text in self.job.remote.values():

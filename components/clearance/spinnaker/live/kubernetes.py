@@ -51,8 +51,8 @@ def _access(context: Context, key: str) -> Access:
         raise StopError(_bad_kubeconfig(problem)) from None
     except ClearanceError:
         remedy = "Give a whole kubeconfig. A Secret's `data` holds it in base64, encoded once only."
-        problem_ = KubeconfigError("The kubeconfig is not a YAML mapping.", remedy)
-        raise StopError(_bad_kubeconfig(problem_)) from None
+        message = "The kubeconfig is not a YAML mapping."
+        raise StopError(error("kubernetes.kubeconfig", "", message, remedy)) from None
 
 
 def _bad_kubeconfig(problem: KubeconfigError) -> Finding:

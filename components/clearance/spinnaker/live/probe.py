@@ -6,17 +6,19 @@ from dataclasses import dataclass, field
 from functools import cache, partial
 
 from clearance.cluster.connection import Connection
+from clearance.cluster.site import Site
 from clearance.core import clock
 from clearance.core.concurrency import Task, run_tasks
 from clearance.core.findings import Finding, Severity, error, skipped
 from clearance.core.probe import Probe, Verdict
+from clearance.core.redaction import Secrets
 from clearance.core.types import Json
 from clearance.core.unknown import digest
+from clearance.core.waivers import Waiver
 from clearance.spinnaker.live import awslambda, cloudfoundry, docker, kubernetes
 from clearance.spinnaker.live.context import Context, Shared
 from clearance.spinnaker.live.job import Job, StopError
 from clearance.spinnaker.live.web import Web, unreachable
-from clearance.spinnaker.model import SECTION_KEY
 from clearance.spinnaker.policy import LAMBDA
 from clearance.spinnaker.providers import CLOUD_FOUNDRY, DOCKER, KUBERNETES
 
@@ -31,11 +33,12 @@ _CHECKS: dict[str, Callable[[Context], Callable[[], list[Finding]]]] = {
 _GRACE_SECONDS = 1
 
 
-def probe_for(jobs: Sequence[Job], connection: Connection | None, *, stopped: bool) -> Probe | None:
+def probe_for(jobs: Sequence[Job], site: Site, *, stopped: bool) -> Probe | None:
     """`stopped` says that `failFast` has met an error already."""
     request = {
         "jobs": [job.to_json() for job in jobs],
-        "connection": connection and connection.to_json(),
+        "connection": site.connection and site.connection.to_json(),
+        "waivers": [waiver.model_dump(mode="json") for waiver in site.waivers],
         "stopped": stopped,
     }
     return Probe(run, request) if jobs else None
@@ -50,7 +53,7 @@ class _Outcome:
 def run(request: Json, memory: Json) -> Verdict:
     jobs = [Job.from_json(job) for job in request["jobs"]]
     home = request["connection"] and cache(Connection.from_json(request["connection"]).open)
-    shared = Shared(Web(), home)
+    shared, waivers = Shared(Web(), home), [Waiver.model_validate(data) for data in request["waivers"]]
     tasks = [
         Task(
             partial(_attempt, job, shared, memory),
@@ -67,9 +70,11 @@ def run(request: Json, memory: Json) -> Verdict:
         judged = job.origin.stamp(job.policy.judge(outcome.findings))
         findings += judged
         remembered |= outcome.memory
-        if job.policy.fail_fast and any(finding.blocks for finding in judged):
+        if job.policy.stops_at(judged, waivers):
             break
-    return Verdict([*findings, *_cut_short(list(pending.values()))], memory=remembered)
+    left = skipped("validation.fail-fast", "", "Not checked live, since `failFast` stopped at an error.")
+    findings += [finding for job in pending.values() for finding in job.origin.stamp([left])]
+    return Verdict(findings, memory=remembered)
 
 
 def _attempt(job: Job, shared: Shared, memory: Json) -> _Outcome:
@@ -77,16 +82,15 @@ def _attempt(job: Job, shared: Shared, memory: Json) -> _Outcome:
         return _Outcome(
             [skipped("validation.offline", "", "Nothing was tried live, since `offline` is set.")]
         )
-    context, findings = Context(job, shared), []
+    context, findings, remembered = Context(job, shared), [], {}
     try:
         findings += context.fetch_references()
         if job.kind in _CHECKS:
             outcome = _throttled(context, _CHECKS[job.kind](context), memory)
-            return _Outcome([*findings, *outcome.findings], outcome.memory)
-        if job.kind:
-            findings.append(
-                skipped("validation.no-live-check", "", "There is no live check for this account.")
-            )
+            findings, remembered = findings + outcome.findings, outcome.memory
+        elif job.kind:
+            message = "There is no live check for this account."
+            findings.append(skipped("validation.no-live-check", "", message))
     except StopError as stop:
         findings.append(stop.finding)
     except TimeoutError:
@@ -96,7 +100,7 @@ def _attempt(job: Job, shared: Shared, memory: Json) -> _Outcome:
         message = f"The check broke off with {type(failure).__name__}."
         remedy = "Look for a malformed value in the account or its kubeconfig."
         findings.append(error(f"{job.kind or 'reference'}.failed", "", message, remedy))
-    return _Outcome(findings)
+    return _Outcome(Secrets.of(context.quotable).redact(findings), remembered)
 
 
 def _throttled(context: Context, check: Callable[[], list[Finding]], memory: Json) -> _Outcome:
@@ -115,13 +119,3 @@ def _throttled(context: Context, check: Callable[[], list[Finding]], memory: Jso
 def _stalled(job: Job) -> _Outcome:
     message = f"The check did not end within `timeoutSeconds`, which is {job.policy.timeout_seconds:g}."
     return _Outcome([unreachable(job.kind if job.kind in _CHECKS else "reference", message)])
-
-
-def _cut_short(jobs: Sequence[Job]) -> list[Finding]:
-    if not jobs:
-        return []
-    left = skipped("validation.fail-fast", "", "Not checked live, since `failFast` stopped at an error.")
-    # An error of its own, or waiving the first one would let the unchecked accounts through.
-    message = "`failFast` left some accounts unchecked."
-    whole = error("validation.cut-short", SECTION_KEY, message, "Mend the other error, or unset `failFast`.")
-    return [whole, *(finding for job in jobs for finding in job.origin.stamp([left]))]

@@ -1,0 +1,86 @@
+"""500 accounts rendered, and 200 accounts validated against servers that take 200 ms to answer."""
+
+import statistics
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import yaml
+
+from clearance.cluster.ownership import Owner
+from clearance.cluster.site import Site
+from clearance.core.config import parse
+from clearance.core.report import render_table
+from clearance.core.types import Json
+from clearance.spinnaker.model import SpinnakerConfig
+from clearance.spinnaker.section import SpinnakerPlan, plan
+from tests.spinnaker.support import kubeconfig, kubernetes
+from tests.support.servers import Reply, Request, serve
+
+RENDERED = 500
+VALIDATED = 200
+LATENCY_SECONDS = 0.2
+RUNS = 5
+SITE = Site(owner=Owner("clearance/benchmark"), project_dir=Path.cwd())
+
+
+def median_seconds(work: Callable[[], object]) -> float:
+    samples = []
+    for _ in range(RUNS):
+        start = time.perf_counter()
+        work()
+        samples.append(time.perf_counter() - start)
+    return statistics.median(samples)
+
+
+def planned(accounts: list[Json]) -> SpinnakerPlan:
+    """Without a cluster a plan still renders the whole file, in order to measure it."""
+    return plan(parse(SpinnakerConfig, {"accounts": accounts}, "spinnaker"), SITE)
+
+
+def rendering() -> list[str]:
+    accounts = [
+        kubernetes(
+            f"team-{index}",
+            {"namespaces": ["shop", "checkout"]},
+            kubeconfig=yaml.safe_load(kubeconfig(f"https://{index}.example.com", token="t" * 900)),
+        )
+        | {"permissions": {"READ": ["dev"], "WRITE": ["ops"]}}
+        for index in range(RENDERED)
+    ]
+    assert len(planned(accounts).outputs["accounts"]) == RENDERED
+    ours, baseline = (
+        median_seconds(lambda: planned(accounts)),
+        median_seconds(lambda: yaml.safe_dump(accounts)),
+    )
+    return row(f"parse, check and render {RENDERED} accounts", ours, "yaml.safe_dump of them", baseline)
+
+
+def validation() -> list[str]:
+    def answer(_request: Request) -> Reply:
+        time.sleep(LATENCY_SECONDS)
+        return Reply(body={"items": []})
+
+    def validate(accounts: list[Json]) -> None:
+        probe = planned(accounts).probe
+        assert probe
+        findings = probe.function(probe.request, {}).findings
+        assert [finding.severity for finding in findings] == ["ok"] * len(accounts), findings
+
+    with serve(answer, tls=True) as server:
+        accounts = [
+            kubernetes(f"cluster-{index}", kubeconfig=kubeconfig(server.url, server.ca_pem, token=str(index)))
+            for index in range(VALIDATED)
+        ]
+        ours, one = median_seconds(lambda: validate(accounts)), median_seconds(lambda: validate(accounts[:1]))
+    return row(
+        f"validate {VALIDATED} accounts over TLS", ours, f"one account, times {VALIDATED}", one * VALIDATED
+    )
+
+
+def row(what: str, ours: float, against: str, baseline: float) -> list[str]:
+    return [what, f"{ours:.2f}", against, f"{baseline:.2f}", f"{ours / baseline:.2f}"]
+
+
+if __name__ == "__main__":
+    print(render_table(["work", "seconds", "baseline", "seconds", "ratio"], [rendering(), validation()]))
