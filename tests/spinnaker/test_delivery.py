@@ -1,5 +1,7 @@
 """What reaches clouddriver in an operator's install, on the real API server."""
 
+from functools import reduce
+
 import pytest
 import yaml
 
@@ -79,7 +81,8 @@ def test_every_type_is_rendered_under_its_own_enabled_provider(operated):
 
 
 @pytest.mark.parametrize(
-    "key", ["name", "NAME", "kubeconfigFile", "kubeconfig-file", "service_account", "permissions.READ[0]"]
+    "key",
+    ["name", "NAME", "[name]", "kubeconfigFile", "kubeconfig-file", "service_account", "permissions.READ[0]"],
 )
 def test_settings_override_neither_name_nor_auth_in_any_spelling(operated, key):
     findings = operated.up(kubernetes("a", {key: "other"}) | {"permissions": {"READ": ["dev"]}})
@@ -305,6 +308,16 @@ def test_discovered_accounts_are_rendered_and_a_bad_one_blocks_nobody(operated):
         "mine": {"name": "mine", "serviceAccount": True},
     }
     assert list(operated.accounts("dockerRegistry")) == ["hub"]
+
+
+def test_an_object_that_is_nested_without_end_gives_no_traceback(operated):
+    deep = reduce(lambda inner, _: {"a": inner}, range(400), {})
+    operated.discoverable("deep", kubernetes={"useServiceAccount": True}, settings=deep)
+    assert checks(operated.up(kubernetes("a"), discover=True)) == ["account.invalid"]
+    assert list(operated.accounts()) == ["a"]
+    operated.edit_service(spinnakerConfig={"config": deep})
+    with pytest.raises(ClearanceError, match="nested"):
+        operated.plan()
 
 
 def test_without_access_to_secrets_check_skips_and_up_stops(operated, site):

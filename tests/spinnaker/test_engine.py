@@ -1,5 +1,7 @@
 """The three components on the real engine."""
 
+import json
+
 import pytest
 import yaml
 
@@ -53,6 +55,11 @@ def test_accounts_through_their_whole_life(project, operated, registry):
     revision, asked = operated.revision(), len(registry.requests)
     project.up_changes_nothing()
     assert (operated.revision(), len(registry.requests)) == (revision, asked)
+
+    # The throttle's memory holds digests of credentials.
+    state = json.loads(project.pulumi("stack", "export").stdout)["deployment"]["resources"]
+    [checked] = [resource for resource in state if resource["urn"].endswith("::spinnaker-check")]
+    assert all("ciphertext" in checked[side]["memory"] for side in ("inputs", "outputs"))
 
     # The operator moves on to a new Secret.
     old = SECRET.ref(namespace, world.CLOUDDRIVER_SECRET)

@@ -141,7 +141,7 @@ def test_the_live_service_is_validated_when_there_is_no_file(operated):
     operated.edit_service(spinnakerConfig={"config": {"version": None}})
     made = plan_validation(SpinnakerConfig(namespace=operated.name, accounts=()), operated.site())
     assert (checks(made.findings), *made.objects, *made.patches) == (["service.version"],)
-    assert checks(operated.check(service=service())) == []
+    assert checks(operated.plan(service=service()).findings) == []
 
 
 def test_a_second_service_is_an_error_and_is_never_applied(operated):

@@ -15,6 +15,13 @@ from clearance.spinnaker.providers import BY_TYPE, KUBERNETES, PROVIDERS, Provid
 from clearance.spinnaker.references import secret_reference
 from clearance.spinnaker.springfile import dump
 
+_DEEPEST = 50
+_BLOCKS = {
+    name
+    for name, info in AccountConfig.model_fields.items()
+    if any(info.alias == provider.prefix for provider in PROVIDERS)
+}
+
 
 @dataclass(frozen=True)
 class Origin:
@@ -75,18 +82,16 @@ def declared(config: AccountConfig, origin: Origin) -> Account:
     # The operator's CRD has no block for the other types, so there the auth can only be in `settings`.
     reserved = {relaxed(key) for key in (*own, *(provider.auth if typed else ()))}
     settings = provider.respell(config.settings)
-    for key in sorted(key for key in settings if re.split(r"[.\[]", relaxed(key))[0] in reserved):
+    for key in sorted(key for key in settings if _property(key) in reserved):
         del settings[key]
         message = f"`settings.{key}` is ignored, since the account's own keys decide that."
         findings.append(warning("account.ignored-setting", subject, message, "Remove it from `settings`."))
     return Account(config.name, origin, provider, settings | own, config.validation, findings)
 
 
-_BLOCKS = {
-    name
-    for name, info in AccountConfig.model_fields.items()
-    if any(info.alias == provider.prefix for provider in PROVIDERS)
-}
+def _property(key: str) -> str:
+    """To Spring, `name.x`, `name[0]` and `[name]` are all part of `name`."""
+    return re.split(r"[.\[]", relaxed(key).lstrip(".["))[0]
 
 
 def _kubernetes_auth(auth: KubernetesAuth, subject: str) -> tuple[Json, list[Finding]]:
@@ -113,8 +118,23 @@ def object_name(manifest: Json) -> str:
     return str(dig(manifest, "metadata", "name") or "")
 
 
+def too_deep(manifest: Json, check: str) -> Finding | None:
+    """The API server stores objects that are nested further than Python can recurse."""
+    level: list[Any] = [manifest]
+    for _ in range(_DEEPEST):
+        containers = [value for value in level if isinstance(value, dict | list)]
+        level = [
+            item for value in containers for item in (value.values() if isinstance(value, dict) else value)
+        ]
+    return (
+        error(check, "", f"Values are nested more than {_DEEPEST} deep.", "Flatten them.") if level else None
+    )
+
+
 def from_manifest(manifest: Json, origin: Origin) -> Account:
     """A SpinnakerAccount of any shape."""
+    if problem := too_deep(manifest, "account.invalid"):
+        return Account(object_name(manifest), origin, findings=[problem])
     spec = manifest["spec"] if isinstance(manifest.get("spec"), dict) else {}
     known = {info.alias for info in AccountConfig.model_fields.values()}
     data = {key: value for key, value in spec.items() if key in known}

@@ -15,6 +15,7 @@ from clearance.core.names import is_namespace, is_object_name
 from clearance.core.types import Json, dig
 from clearance.core.unknown import is_unknown
 from clearance.core.yamlfile import Document, load_documents, read_bytes
+from clearance.spinnaker.accounts import too_deep
 from clearance.spinnaker.install import KUSTOMIZE_DEPLOYMENT, OPERATOR_DEPLOYMENTS, OWN_SECRET, Clouddriver
 from clearance.spinnaker.model import DEFAULT_NAMESPACE, SECTION_KEY, SPINNAKER_SERVICE
 from clearance.spinnaker.service import ROOT, Service
@@ -64,7 +65,14 @@ class Observer:
             message = "The kubeconfig is not known yet, so the namespace's SpinnakerService was not read."
             self.findings.append(skipped("cluster.not-read", SECTION_KEY, message))
         listed = self.all(SPINNAKER_SERVICE)
-        return None if listed is None else [Service(item, self.namespace, trusted=False) for item in listed]
+        return None if listed is None else [self._live_service(item) for item in listed]
+
+    def _live_service(self, manifest: Json) -> Service:
+        service = Service(manifest, self.namespace, trusted=False)
+        if problem := too_deep(manifest, "service.invalid"):
+            # Its accounts could not be read, so there is no telling what a write would hide.
+            raise ClearanceError(*service.origin.stamp([problem]))
+        return service
 
     def clouddrivers(self) -> list[Clouddriver] | None:
         names = (KUSTOMIZE_DEPLOYMENT, *OPERATOR_DEPLOYMENTS)
