@@ -163,12 +163,13 @@ def test_an_untrusted_authority_gets_no_password(org, preview, entra, monkeypatc
     assert preview(**entra.config, identities=[org.declared()]).errors == []
 
 
-def test_the_proxy_is_used(org, preview, entra, monkeypatch):
+def test_the_proxy_is_used_for_all_but_loopback(org, preview, entra, monkeypatch):
     with closed_port() as port:
         monkeypatch.setenv("https_proxy", f"http://127.0.0.1:{port}")
-        assert preview(**entra.config, identities=[org.declared()]).errors == []
         monkeypatch.setenv("no_proxy", "")
-        outcome = preview(**entra.config, identities=[org.declared()])
+        assert preview(**entra.config, identities=[org.declared()]).errors == []
+        # Only the proxy would look this name up.
+        outcome = preview(verify=True, authorityHost="https://login.invalid", identities=[org.declared()])
     assert "proxy" in outcome.only("azure.authority-unreachable").message
 
 

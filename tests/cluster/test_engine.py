@@ -49,6 +49,7 @@ def uid(admin, namespace):
 def test_objects_and_patches_through_their_whole_life(project, declare, admin, namespace, value, uid):
     theirs = SECRET.ref(namespace, "theirs")
     admin.apply(secret(namespace, "theirs", {"kept": "yes"}))
+    project.env["KUBECONFIG"] = f"/no/such/file:{project.env['KUBECONFIG']}"
     declare(maps={"a": "odd", "b": "2"}, secrets={"s": MARKER}, patches={"theirs": MARKER})
     assert "warning [toy.odd]" in project.up("--diff").output
     assert (value("a"), secret_value(admin.get(theirs), "ours")) == ("odd", MARKER.encode())
@@ -159,6 +160,11 @@ def test_another_cluster_is_refused_by_up_refresh_and_destroy(project, declare, 
     other = own_sandbox(crds=False, demo_objects=False)
     there, ref = other.admin(), CONFIG_MAP.ref(namespace, "a")
     there.apply(manifest("v1", "Namespace", "", namespace), manifest("v1", "ConfigMap", namespace, "a"))
+    declare(f"kubeconfig={str(other.kubeconfig)!r}", maps={"a": "1"})
+    project.up(fails=True)
+    assert str(other.kubeconfig) not in project.pulumi("stack", "export").stdout
+
+    declare(maps={"a": "1"})
     project.env["KUBECONFIG"] = str(other.kubeconfig)
     refusal = project.up(fails=True).output
     assert "not the stack's cluster" in refusal

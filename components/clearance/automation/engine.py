@@ -16,6 +16,23 @@ from clearance.core.errors import ClearanceError
 from clearance.core.findings import error
 
 
+class EngineError(Exception):
+    """A command failed. The Automation API's own errors keep its output only as one formatted text."""
+
+    def __init__(self, result: automation.CommandResult) -> None:
+        super().__init__(
+            result.stderr.strip().removeprefix("error: ") or "The engine ended without a reason."
+        )
+        self.log = result.stdout + result.stderr
+        kind = create_command_error(result)
+        self.is_locked = isinstance(kind, automation.ConcurrentUpdateError)
+        self.is_stack_missing = isinstance(kind, automation.StackNotFoundError)
+
+    def refusal(self) -> ClearanceError:
+        remedy = "Run this in the project's folder, logged in to its backend."
+        return ClearanceError(error("pulumi.failed", "pulumi", str(self), remedy))
+
+
 class Engine(automation.PulumiCommand):
     """Runs the CLI in a session of its own.
 
@@ -48,7 +65,7 @@ class Engine(automation.PulumiCommand):
         on_error: Callable[[str], object] | None = None,
     ) -> automation.CommandResult:
         if self.interrupted and args[0] in ("preview", "up", "refresh", "destroy"):
-            raise create_command_error(automation.CommandResult("", "error: interrupted", 1))
+            raise EngineError(automation.CommandResult("", "error: interrupted", 1))
         self._running = process = subprocess.Popen(
             [self.command, "--non-interactive", *args],
             cwd=cwd,
@@ -68,7 +85,7 @@ class Engine(automation.PulumiCommand):
             raise
         result = automation.CommandResult(stdout, stderr, process.returncode)
         if result.code:
-            raise create_command_error(result)
+            raise EngineError(result)
         return result
 
     def interrupt(self) -> None:
@@ -93,13 +110,3 @@ class Workspace(automation.LocalWorkspace):
         self.pulumi_command.run(
             ["stack", "init", "--no-select", f"--stack={stack_name}", *provider], self.work_dir, {}
         )
-
-
-def reason(failure: Exception) -> str:
-    text = failure.stderr if isinstance(failure, automation.CommandError) else str(failure)
-    return text.strip().removeprefix("error: ") or "The engine ended without a reason."
-
-
-def refusal(failure: automation.CommandError) -> ClearanceError:
-    remedy = "Run this in the project's folder, logged in to its backend."
-    return ClearanceError(error("pulumi.failed", "pulumi", reason(failure), remedy))

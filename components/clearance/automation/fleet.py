@@ -9,9 +9,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Literal
 
-from pulumi import automation
-
-from clearance.automation.engine import Engine, Workspace, refusal
+from clearance.automation.engine import Engine, EngineError, Workspace
 from clearance.automation.result import Change, Result
 from clearance.automation.stack import Stack
 from clearance.core.config import suggest
@@ -131,7 +129,7 @@ def run_fleet(
 def _known_stacks(project: Project, create: bool, env: Mapping[str, str]) -> list[str]:
     try:
         in_backend = [stack.name for stack in Workspace(project.folder, Engine(env)).list_stacks()]
-    except automation.CommandError as failure:
-        raise refusal(failure) from None
+    except EngineError as failure:
+        raise failure.refusal() from None
     present = {name.rpartition("/")[2] for name in in_backend}
     return sorted([*in_backend, *(name for name in project.stack_names() if create and name not in present)])

@@ -8,9 +8,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import yaml
-from pulumi import automation
 
-from clearance.automation.engine import Engine, Workspace
+from clearance.automation.engine import Engine, EngineError, Workspace
 from clearance.core.errors import ClearanceError
 from clearance.core.findings import error
 from clearance.core.types import Json, dig
@@ -88,7 +87,9 @@ def _create_if_missing(workspace: Workspace, stack: str, secrets_provider: str |
     """The stack's state, if it existed."""
     try:
         return export_state(workspace, stack)
-    except automation.StackNotFoundError:
+    except EngineError as failure:
+        if not failure.is_stack_missing:
+            raise
         workspace.create_stack(stack, secrets_provider)
         return None
 

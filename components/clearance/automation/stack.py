@@ -9,7 +9,7 @@ from typing import Any, Literal
 from pulumi import automation
 from pydantic import BaseModel
 
-from clearance.automation.engine import Engine, Workspace, reason, refusal
+from clearance.automation.engine import Engine, EngineError, Workspace
 from clearance.automation.projects import FolderSource, MemorySource, export_state
 from clearance.automation.result import Change, Recorder, Result
 from clearance.cluster.footprint import Footprint
@@ -105,13 +105,13 @@ class Stack:
         try:
             with self._source.open(self.name, self._engine) as folder:
                 export_state(Workspace(folder, self._engine), self.name)
-        except automation.StackNotFoundError:
+        except EngineError as failure:
+            if not failure.is_stack_missing:
+                raise failure.refusal() from None
             remedy = f"Run `pulumi stack init {self.name}`, or log in to the backend that has it."
             raise ClearanceError(
                 error("config.unknown-stack", f"stack/{self.name}", "The backend has no such stack.", remedy)
             ) from None
-        except automation.CommandError as failure:
-            raise refusal(failure) from None
 
     def interrupt(self) -> None:
         """From any thread: the engine finishes its steps and saves its state, and no further run starts."""
@@ -135,7 +135,7 @@ class Stack:
                     )
                     log, failure = _operate(stack, operation, recorder, options)
                     outputs = recorder.outputs if operation == "preview" else _stored_outputs(stack)
-            except (automation.CommandError, ClearanceError) as problem:
+            except (EngineError, ClearanceError) as problem:
                 failure = problem
             findings = [
                 *map(Finding.from_record, journal.replay(notes, "finding")),
@@ -146,10 +146,10 @@ class Stack:
                 succeeded=failure is None,
                 changes=sorted(recorder.changes.values()),
                 findings=ordered(findings),
-                errors=[] if failure is None else list(dict.fromkeys(recorder.errors)) or [reason(failure)],
+                errors=[] if failure is None else list(dict.fromkeys(recorder.errors)) or [str(failure)],
                 outputs=outputs,
                 log=log,
-                locked=isinstance(failure, automation.ConcurrentUpdateError),
+                locked=isinstance(failure, EngineError) and failure.is_locked,
                 footprint=Footprint.replay(notes),
             )
 
@@ -159,12 +159,12 @@ def _operate(
 ) -> tuple[str, Exception | None]:
     try:
         return getattr(stack, operation)(on_event=recorder, color="never", **options).stdout, None
-    except automation.CommandError as failure:
-        return failure.stdout + failure.stderr, failure
+    except EngineError as failure:
+        return failure.log, failure
 
 
 def _stored_outputs(stack: automation.Stack) -> dict[str, Any]:
-    with suppress(automation.CommandError):
+    with suppress(EngineError):
         return {name: output.value for name, output in stack.outputs().items()}
     return {}
 

@@ -1,16 +1,12 @@
 """Asks Entra ID for a token through MSAL, Microsoft's own library. The token is thrown away."""
 
 import json
-import os
-import ssl
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
-from urllib.parse import urlencode, urlsplit
-from urllib.request import getproxies, proxy_bypass
+from urllib.parse import urlencode
 
-import certifi
 from cryptography.hazmat.primitives import hashes, serialization
 
 from clearance.azure import aadsts
@@ -19,6 +15,7 @@ from clearance.azure.credential import CERTIFICATE, Credential
 from clearance.azure.model import AzureConfig, Environment
 from clearance.core.findings import Finding, error, ok
 from clearance.core.http import Http, NetworkError, Response
+from clearance.core.internet import http_for
 from clearance.core.types import dig
 
 _NOT_ENTRA = "its answer is not that of Entra ID"
@@ -46,14 +43,7 @@ class Authority:
         return cls((config.authority_host or host).rstrip("/"), audience, config.timeout_seconds)
 
     def connect(self) -> Http:
-        tls = ssl.create_default_context()
-        tls.load_verify_locations(certifi.where())
-        # The variable by which the Azure CLI is told of a private CA.
-        if os.path.isfile(bundle := os.environ.get("REQUESTS_CA_BUNDLE", "")):  # noqa: PTH113
-            tls.load_verify_locations(bundle)
-        return Http(
-            tls, proxy=None if proxy_bypass(urlsplit(self.host).netloc) else getproxies().get("https")
-        )
+        return http_for(self.host)
 
     def unreachable(self, subject: str, cause: str) -> Finding:
         return error(

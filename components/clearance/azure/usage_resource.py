@@ -5,48 +5,30 @@ The last `up` settled whether the identity is retained, and a cluster may have t
 """
 
 import json
-import sys
 from typing import Any
 
 import pulumi
 from pulumi import dynamic
 
 from clearance.azure import usage
-from clearance.cluster.api import ApiError, Cause
 from clearance.cluster.kinds import Ref
 from clearance.cluster.reader import Reader
-from clearance.cluster.stored import forgets_unreachable, reconnect
+from clearance.cluster.stored import EchoProvider, reconnect, unless_abandoned, without_traceback
 from clearance.core.errors import ClearanceError
 from clearance.core.findings import error
 from clearance.core.types import Json
 
-_COMPARED = ("connection", "clusterUid", "identity", "namespaces")
 
-
-class UsageGuardProvider(dynamic.ResourceProvider):
+class UsageGuardProvider(EchoProvider):
     """Stored in state by its import path, which therefore never changes."""
 
-    serialize_as_secret_always = False
+    compared = (*EchoProvider.compared, "identity", "namespaces")
 
-    def diff(self, _id: str, _olds: Json, _news: Json) -> dynamic.DiffResult:
-        return dynamic.DiffResult(changes=any(_olds.get(key) != _news.get(key) for key in _COMPARED))
-
-    def create(self, props: Json) -> dynamic.CreateResult:
-        return dynamic.CreateResult("usage", dict(props))
-
-    def update(self, _id: str, _olds: Json, _news: Json) -> dynamic.UpdateResult:
-        return dynamic.UpdateResult(dict(_news))
-
+    @without_traceback()
     def delete(self, _id: str, _props: Json) -> None:
         identity = Ref.from_json(json.loads(_props["identity"]))
-        try:
+        with unless_abandoned():
             _refuse_if_used(Reader(reconnect(_props)), identity, _props["namespaces"])
-        except ClearanceError as failure:
-            if isinstance(failure, ApiError) and failure.cause is Cause.UNREACHABLE and forgets_unreachable():
-                return
-            # The SDK reports whatever a provider raises with its traceback, and this run is over anyway.
-            sys.tracebacklimit = 0
-            raise
 
 
 def _refuse_if_used(reader: Reader, identity: Ref, namespaces: list[str]) -> None:

@@ -140,7 +140,11 @@ class Observer:
             return
         refs = sorted(set(refs))
         try:
-            found = self._attempt(lambda reader: reader.find(refs)) if refs else {}
+            found = (
+                self._attempt(lambda reader: reader.find(refs, mostly="type=kubernetes.io/tls"))
+                if refs
+                else {}
+            )
         except ApiError as failure:
             if len(refs) == 1:
                 self._report(failure, str(refs[0]), optional=optional)

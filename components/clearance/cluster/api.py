@@ -7,10 +7,11 @@ from enum import StrEnum
 from urllib.parse import urlencode, urlsplit
 
 from clearance.cluster.credentials import authenticate
-from clearance.cluster.kubeconfig import Access
+from clearance.cluster.kubeconfig import Access, KubeconfigError
 from clearance.core.errors import ClearanceError
 from clearance.core.findings import error
 from clearance.core.http import Http, NetworkError, RefusedCertificateError, Response, UntrustedTlsError
+from clearance.core.internet import proxy_for
 from clearance.core.types import Json, dig
 
 FIELD_MANAGER = "clearance"
@@ -57,10 +58,13 @@ class Api:
         self._headers = headers | {"Accept": "application/json, */*", "User-Agent": FIELD_MANAGER}
         self._base = str(access.cluster["server"]).rstrip("/")
         self._seconds = seconds
-        self._http = Http(
-            tls, proxy=access.cluster.get("proxy-url"), server_name=access.cluster.get("tls-server-name")
-        )
-        address = urlsplit(self._base)
+        proxy, server_name = (str(access.cluster.get(key) or "") for key in ("proxy-url", "tls-server-name"))
+        try:
+            address = urlsplit(self._base)
+            self._http = Http(tls, proxy=proxy or proxy_for(self._base), server_name=server_name)
+        except (ValueError, ImportError):
+            remedy = "Correct the URL. A SOCKS proxy needs the package PySocks."
+            raise KubeconfigError("The kubeconfig's `server` or its proxy cannot be used.", remedy) from None
         self.server = f"{address.scheme}://{address.netloc.rpartition('@')[2]}"
         """The address without any password or path, for messages."""
 

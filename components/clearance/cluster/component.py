@@ -58,17 +58,6 @@ class Cluster(pulumi.ComponentResource):
         self._project_dir = project_dir or find_project_dir(Path.cwd())
         if isinstance(kubeconfig, Path):
             kubeconfig = str(kubeconfig)
-        self.provider = pulumi_kubernetes.Provider(
-            name,
-            kubeconfig=self._for_provider(kubeconfig),
-            context=context,
-            cluster_identifier=_CLUSTER_IDENTIFIER,
-            upsert_existing_objects=True,
-            enable_config_map_mutable=True,
-            enable_secret_mutable=True,
-            enable_server_side_apply=True,
-            opts=pulumi.ResourceOptions(parent=self),
-        )
         arguments = {
             "kubeconfig": kubeconfig,
             "context": context,
@@ -77,20 +66,27 @@ class Cluster(pulumi.ComponentResource):
             "moveTo": move_to,
         }
         self.session = asyncio.ensure_future(self._connect(name, arguments, waive))
-        self.findings = later(self.session).apply(lambda s: [f.to_json() for f in s.findings])
+        session = later(self.session)
+        self.provider = pulumi_kubernetes.Provider(
+            name,
+            kubeconfig=pulumi.Output.from_input(kubeconfig).apply(self._for_provider),
+            context=context,
+            cluster_identifier=_CLUSTER_IDENTIFIER,
+            upsert_existing_objects=True,
+            enable_config_map_mutable=True,
+            enable_secret_mutable=True,
+            enable_server_side_apply=True,
+            # A refused kubeconfig must not reach the state, where `destroy` would find it.
+            opts=pulumi.ResourceOptions(parent=self, depends_on=session.apply(lambda s: [s.check])),
+        )
+        self.findings = session.apply(lambda s: [finding.to_json() for finding in s.findings])
         self.register_outputs({})
 
-    def _for_provider(self, kubeconfig: pulumi.Input[str] | None) -> pulumi.Input[str] | None:
-        def prepare(value: Any) -> Any:
-            if not isinstance(value, str):
-                return None
-            return (
-                pulumi.Output.secret(value)
-                if is_contents(value)
-                else locate_kubeconfig(value, self._project_dir)
-            )
-
-        return None if kubeconfig is None else pulumi.Output.from_input(kubeconfig).apply(prepare)
+    def _for_provider(self, kubeconfig: object) -> pulumi.Input[str]:
+        if isinstance(kubeconfig, str) and is_contents(kubeconfig):
+            return pulumi.Output.secret(kubeconfig)
+        # Empty means ambient. For None, the SDK would store today's KUBECONFIG, and fail on a list of files.
+        return (isinstance(kubeconfig, str) and locate_kubeconfig(kubeconfig, self._project_dir)) or ""
 
     async def _connect(self, name: str, arguments: Json, waive: Sequence[Any]) -> Session:
         provenance = Provenance()

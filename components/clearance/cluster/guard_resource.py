@@ -10,26 +10,13 @@ from typing import Any
 import pulumi
 from pulumi import dynamic
 
-from clearance.cluster.stored import WrongClusterError, reconnect, without_traceback
+from clearance.cluster.stored import EchoProvider, WrongClusterError, reconnect, without_traceback
 from clearance.core.errors import ClearanceError
 from clearance.core.types import Json
 
 
-class GuardProvider(dynamic.ResourceProvider):
+class GuardProvider(EchoProvider):
     """Stored in state by its import path, which therefore never changes."""
-
-    serialize_as_secret_always = False
-
-    def diff(self, _id: str, _olds: Json, _news: Json) -> dynamic.DiffResult:
-        return dynamic.DiffResult(
-            changes=any(_olds.get(key) != _news.get(key) for key in ("connection", "clusterUid"))
-        )
-
-    def create(self, props: Json) -> dynamic.CreateResult:
-        return dynamic.CreateResult("guard", dict(props))
-
-    def update(self, _id: str, _olds: Json, _news: Json) -> dynamic.UpdateResult:
-        return dynamic.UpdateResult(dict(_news))
 
     def read(self, id_: str, props: Json) -> dynamic.ReadResult:
         _refuse_another_cluster(props)

@@ -7,25 +7,22 @@ import pulumi
 from pulumi import dynamic
 
 from clearance.cluster import patching
-from clearance.cluster.api import ApiError, Cause
 from clearance.cluster.kinds import Ref
 from clearance.cluster.metadata import annotations
-from clearance.cluster.stored import forgets_unreachable, reconnect, without_traceback
+from clearance.cluster.stored import EchoProvider, reconnect, unless_abandoned, without_traceback
 from clearance.core.errors import ClearanceError
 from clearance.core.findings import error
 from clearance.core.types import Json
 
-_COMPARED = ("connection", "clusterUid", "target", "fields", "mark")
 
-
-class PatchProvider(dynamic.ResourceProvider):
+class PatchProvider(EchoProvider):
     """Stored in state by its import path, which therefore never changes."""
 
-    serialize_as_secret_always = False
+    compared = (*EchoProvider.compared, "target", "fields", "mark")
 
     @without_traceback()
     def diff(self, _id: str, _olds: Json, _news: Json) -> dynamic.DiffResult:
-        if any(_olds.get(key) != _news.get(key) for key in _COMPARED):
+        if super().diff(_id, _olds, _news).changes:
             return dynamic.DiffResult(changes=True)
         # Looking now repairs drift in a plain `up`, as for the objects that we own.
         live, fields = _live(_news), json.loads(_news["fields"])
@@ -43,13 +40,7 @@ class PatchProvider(dynamic.ResourceProvider):
 
     @without_traceback()
     def read(self, id_: str, props: Json) -> dynamic.ReadResult:
-        try:
-            live = _live(props)
-        except ApiError as failure:
-            if failure.cause is not Cause.UNREACHABLE or not forgets_unreachable():
-                raise
-            live = None
-        if live is None:
+        if (live := _live_unless_abandoned(props)) is None:
             return dynamic.ReadResult("", {})
         return dynamic.ReadResult(
             id_, props | {"fields": encode(patching.current(live, json.loads(props["fields"])))}
@@ -57,12 +48,7 @@ class PatchProvider(dynamic.ResourceProvider):
 
     @without_traceback()
     def delete(self, _id: str, _props: Json) -> None:
-        try:
-            live = _live(_props)
-        except ApiError as failure:
-            if failure.cause is Cause.UNREACHABLE and forgets_unreachable():
-                return
-            raise
+        live = _live_unless_abandoned(_props)
         key, _, holder = _props.get("mark", "").partition("=")
         # After a rename or an adoption the fields are another resource's.
         if live is not None and annotations(live).get(key, holder) == holder:
@@ -83,6 +69,12 @@ def _target(props: Json) -> Ref:
 def _live(props: Json) -> Json | None:
     target = _target(props)
     return reconnect(props).get(target.path, str(target))
+
+
+def _live_unless_abandoned(props: Json) -> Json | None:
+    with unless_abandoned():
+        return _live(props)
+    return None
 
 
 def _write(props: Json, fields: Json) -> None:

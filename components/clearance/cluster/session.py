@@ -43,6 +43,7 @@ class Session:
             reader=Reader(self.api) if self.api else None,
             waivers=waivers,
             deploying=True,
+            previewing=pulumi.runtime.is_dry_run(),
         )
 
     def child_name(self, key: str) -> str:

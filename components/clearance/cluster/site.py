@@ -7,13 +7,13 @@ from pathlib import Path
 
 from clearance.cluster.api import ApiError, Cause
 from clearance.cluster.connection import Connection
-from clearance.cluster.kinds import Ref
+from clearance.cluster.kinds import NAMESPACE, Ref
 from clearance.cluster.ownership import Claim, Owner, claim
 from clearance.cluster.plan import FieldPatch, Plan
 from clearance.cluster.reader import Reader
 from clearance.core import clock
 from clearance.core.errors import ClearanceError
-from clearance.core.findings import Finding, error, skipped
+from clearance.core.findings import Finding, error, skipped, warning
 from clearance.core.types import Json
 from clearance.core.waivers import Waiver
 
@@ -39,6 +39,8 @@ class Site:
     """For information: they are applied after planning."""
     deploying: bool = False
     """True under the engine, where what a plan leaves out is deleted. False in `clearance check`."""
+    previewing: bool = False
+    """Nothing will be written: a preview, or `clearance check`."""
     offline: bool = False
     """`clearance check --offline`: open no connection at all."""
     now: datetime = field(default_factory=clock.now)
@@ -73,10 +75,26 @@ class Site:
         patches = [(patch, self.owner.patch_refusal(patch, live.get(patch.ref))) for patch in plan.patches]
         refusals = [refusal for _, refusal in (*claims, *patches) if refusal]
         return Settlement(
-            [*plan.findings, *unread, *refusals],
+            [*plan.findings, *unread, *refusals, *self._missing_namespaces(claims)],
             [claimed for claimed, _ in claims if claimed],
             [patch for patch, refusal in patches if not refusal],
         )
+
+    def _missing_namespaces(self, claims: list[tuple[Claim | None, Finding | None]]) -> list[Finding]:
+        """A warning, and not in `up`, since the user's own program may be about to create them."""
+        wanted = {NAMESPACE.ref("", c.desired.ref.namespace) for c, _ in claims if c and c.live is None}
+        if not (self.reader and self.previewing):
+            return []
+        try:
+            missing = {ref for ref in wanted if ref.name} - self.reader.find(wanted).keys()
+        except ApiError as failure:
+            if failure.cause is not Cause.FORBIDDEN:
+                raise
+            return []
+        message = "This namespace does not exist, so `up` cannot write to it."
+        return [
+            warning("cluster.namespace-missing", str(ref), message, "Create it first.") for ref in missing
+        ]
 
     def _find(self, refs: list[Ref]) -> tuple[dict[Ref, Json], list[Finding]]:
         live: dict[Ref, Json] = {}

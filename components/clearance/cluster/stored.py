@@ -6,9 +6,12 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
+from typing import ClassVar
+
+from pulumi import dynamic
 
 from clearance.cluster import identity
-from clearance.cluster.api import Api
+from clearance.cluster.api import Api, ApiError, Cause
 from clearance.cluster.connection import Connection
 from clearance.cluster.model import SECTION
 from clearance.core.errors import ClearanceError
@@ -18,6 +21,22 @@ from clearance.core.types import Json
 
 class WrongClusterError(ClearanceError):
     pass
+
+
+class EchoProvider(dynamic.ResourceProvider):
+    """Keeps its inputs as its outputs, since those are all that `read` and `delete` are given."""
+
+    serialize_as_secret_always = False
+    compared: ClassVar[tuple[str, ...]] = ("connection", "clusterUid")
+
+    def diff(self, _id: str, _olds: Json, _news: Json) -> dynamic.DiffResult:
+        return dynamic.DiffResult(changes=any(_olds.get(key) != _news.get(key) for key in self.compared))
+
+    def create(self, props: Json) -> dynamic.CreateResult:
+        return dynamic.CreateResult("guard", dict(props))
+
+    def update(self, _id: str, _olds: Json, _news: Json) -> dynamic.UpdateResult:
+        return dynamic.UpdateResult(dict(_news))
 
 
 def reconnect(props: Json) -> Api:
@@ -40,9 +59,15 @@ def without_traceback() -> Iterator[None]:
         raise failure from None
 
 
-def forgets_unreachable() -> bool:
-    """The Kubernetes provider's switch for a cluster that is gone for good."""
-    return os.environ.get("PULUMI_K8S_DELETE_UNREACHABLE", "").lower() == "true"
+@contextmanager
+def unless_abandoned() -> Iterator[None]:
+    """Honours the Kubernetes provider's switch for a cluster that is gone for good."""
+    try:
+        yield
+    except ApiError as failure:
+        is_abandoned = os.environ.get("PULUMI_K8S_DELETE_UNREACHABLE", "").lower() == "true"
+        if failure.cause is not Cause.UNREACHABLE or not is_abandoned:
+            raise
 
 
 @cache

@@ -2,6 +2,10 @@
 
 import importlib
 import json
+import os
+import signal
+import sys
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -19,6 +23,9 @@ from clearance.core.report import render_findings
 from clearance.core.types import Json
 from clearance.core.unknown import UNKNOWN
 from clearance.core.waivers import Waiver, waive
+
+# The exit status by which a program tells Pulumi's Python host to add no error of its own.
+_ALREADY_REPORTED = 32
 
 
 class CheckProvider(dynamic.ResourceProvider):
@@ -105,6 +112,7 @@ class Check(dynamic.Resource, module="clearance", name="Check"):
             "result": "{}",
             "memory": pulumi.Output.secret("{}"),
         }
+        _end_quietly_when_cancelled()
         super().__init__(CheckProvider(), name, props, opts)
 
     async def verdict(self) -> Verdict:
@@ -130,6 +138,14 @@ def as_run_error(provenance: Provenance) -> Iterator[None]:
         findings = provenance.secrets.redact(failure.findings)
         journal.record("finding", (finding.to_record() for finding in findings))
         raise pulumi.RunError(_stopped(findings)) from None
+
+
+def _end_quietly_when_cancelled() -> None:
+    """After a failed check, a current engine stops the program with SIGINT, which would print a traceback."""
+    is_own_process = any(word.endswith("pulumi-language-python-exec") for word in sys.orig_argv)
+    is_main_thread = threading.current_thread() is threading.main_thread()
+    if is_own_process and is_main_thread and signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, lambda *_: os._exit(_ALREADY_REPORTED))
 
 
 def _stopped(findings: Sequence[Finding]) -> str:

@@ -3,6 +3,7 @@
 import json
 import ssl
 import time
+import warnings
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import count
@@ -54,6 +55,9 @@ class Http:
         self, tls: ssl.SSLContext, *, proxy: str | None = None, server_name: str | None = None
     ) -> None:
         options: dict[str, Any] = {"ssl_context": tls, "cert_reqs": tls.verify_mode, "maxsize": 16}
+        if tls.verify_mode == ssl.CERT_NONE:
+            # The user has asked for this, and the warning would repeat for every request.
+            warnings.filterwarnings("ignore", category=exceptions.InsecureRequestWarning)
         if server_name:
             options["server_hostname"] = server_name
         self._pool = _proxied(proxy, options) if proxy else urllib3.PoolManager(**options)

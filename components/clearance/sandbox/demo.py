@@ -37,10 +37,12 @@ def run_demo(*, offline_plugin: bool) -> None:
     with TemporaryDirectory(prefix="clearance-demo-") as temporary:
         sandbox = Sandbox(Path(temporary, "sandbox"))
         try:
-            _say("Starting a real Kubernetes API server on loopback, with Spinnaker, Azure and ARO objects in it.")
+            _say("Starting a real Kubernetes API server, with Spinnaker, Azure and ARO objects in it.")
             sandbox.up(offline_plugin=offline_plugin)
             if offline_plugin:
-                _show("The Pulumi engine is real too. Its Kubernetes plugin is the sandbox's offline stand-in.")
+                _show(
+                    "The Pulumi engine is real too. Its Kubernetes plugin is the sandbox's offline stand-in."
+                )
             _Story(sandbox, copy_project(Path(temporary, "project"))).tell()
         finally:
             sandbox.down()
@@ -88,7 +90,7 @@ class _Story:
         _expect(bool(accounts), "Clouddriver's Secret has no accounts.")
         _show(f"{_CLOUDDRIVER}, keys {', '.join(secret['data'])}")
         for account in accounts:
-            _show(f"  account {account['name']}: namespaces {_flow(account['namespaces'])}, permissions {_flow(account['permissions'])}")
+            _show(f"  account {_flow({key: account[key] for key in ('name', 'namespaces', 'permissions')})}")
 
         file = json.loads(self._get(_CREDENTIAL_FILE)["data"]["config"])
         impersonated = file["service_account_impersonation_url"].rpartition("/")[2].partition(":")[0]
@@ -117,7 +119,9 @@ class _Story:
         if not quiet:
             click.secho(f"   $ pulumi {arguments}", dim=True)
         command = ["pulumi", "--non-interactive", "--color=never", *shlex.split(arguments)]
-        done = subprocess.run(command, cwd=self._project, env=self._environment, capture_output=True, text=True, check=False)
+        done = subprocess.run(
+            command, cwd=self._project, env=self._environment, capture_output=True, text=True, check=False
+        )
         if bool(done.returncode) != fails:
             click.echo(done.stdout + done.stderr, err=True)
         _expect(bool(done.returncode) == fails, f"`pulumi {arguments}` exited with {done.returncode}.")
@@ -126,7 +130,9 @@ class _Story:
 
 def _expect(holds: bool, message: str) -> None:
     if not holds:
-        raise ClearanceError(error("demo.failed", "demo", message, "Please report this, with the output above."))
+        raise ClearanceError(
+            error("demo.failed", "demo", message, "Please report this, with the output above.")
+        )
 
 
 def _excerpt(pattern: re.Pattern[str], output: str) -> str:
@@ -135,7 +141,7 @@ def _excerpt(pattern: re.Pattern[str], output: str) -> str:
 
 
 def _flow(value: object) -> str:
-    return yaml.safe_dump(value, default_flow_style=True).strip()
+    return yaml.safe_dump(value, default_flow_style=True, width=200).strip()
 
 
 def _say(text: str) -> None:

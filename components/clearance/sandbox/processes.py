@@ -21,6 +21,7 @@ class Processes:
         (self._folder / f"{name}.json").write_text(json.dumps(command))
 
     def start(self, name: str) -> None:
+        self.log(name).touch(0o600)
         with self.log(name).open("ab") as log:
             # A clean environment, since etcd takes ETCD_* variables and Go takes proxies from it.
             subprocess.Popen(

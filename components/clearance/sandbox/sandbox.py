@@ -27,7 +27,6 @@ _CONTENTS = (
     "bin",
     "control-plane",
     "kubeconfig",
-    "kubectl-cache",
     "pulumi-home",
     "tools",
     _MARKER,
@@ -99,7 +98,7 @@ class Sandbox:
         environment = {key: value for key, value in os.environ.items() if key not in _WITHHELD} | {
             "PATH": os.pathsep.join(map(str, path)),
             "KUBECONFIG": str(self.kubeconfig),
-            "KUBECACHEDIR": str(self.folder / "kubectl-cache"),
+            "KUBECACHEDIR": os.devnull,
             "NO_PROXY": ",".join(filter(None, ["127.0.0.1", "localhost", os.environ.get("NO_PROXY")])),
             "PULUMI_BACKEND_URL": f"file://{self.folder / 'backend'}",
             "PULUMI_CONFIG_PASSPHRASE": PASSPHRASE,

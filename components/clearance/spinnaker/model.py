@@ -91,7 +91,12 @@ class AwsRegion(ConfigModel):
     """The zones to use. Default: all."""
 
 
-_Region = Annotated[AwsRegion, BeforeValidator(lambda v: {"name": v} if isinstance(v, str) else v)]
+_Region = Annotated[
+    AwsRegion,
+    BeforeValidator(
+        lambda v: {"name": v} if isinstance(v, str) else v, json_schema_input_type=AwsRegion | str
+    ),
+]
 
 
 class Aws(ConfigModel):

@@ -51,7 +51,9 @@ def audit_stack(file: StackFile, decrypted: Json | None, *, offline: bool) -> Au
     # A section that is secret as a whole has no shape to check.
     config = parse_stack({key: value for key, value in values.items() if value != UNKNOWN}, file)
     owner = Owner(f"{file.project.name}/{file.name}", config.cluster.adopt)
-    site = Site(owner=owner, project_dir=file.project.folder, waivers=config.waivers, offline=offline)
+    site = Site(
+        owner=owner, project_dir=file.project.folder, waivers=config.waivers, previewing=True, offline=offline
+    )
     site, connecting = _connect(site, config.cluster)
     audit.add(connecting, partial(file.locate, key=SECTION))
     for domain, section_config in config.domains.items():

@@ -52,7 +52,7 @@ class Project:
         return key if ":" in key else f"{self.name}:{key}"
 
     def defaults(self) -> Json:
-        """The project's own `config`, which every stack inherits."""
+        """The project's own `config`, for the keys that a stack does not set."""
         config = self.manifest.get("config")
         return {
             self.qualify(key): entry.get("value", entry.get("default")) if isinstance(entry, dict) else entry
@@ -90,8 +90,7 @@ class StackFile:
     def config(self) -> Json:
         """By qualified key, with every `secure:` value unknown."""
         own = {self.project.qualify(key): _hidden(value) for key, value in self._raw().items()}
-        merged: Json = _merge(self.project.defaults(), own)
-        return merged
+        return self.project.defaults() | own
 
     def secure_paths(self) -> list[KeyPath]:
         return [
@@ -139,9 +138,3 @@ def _secure(value: Any, path: KeyPath) -> Iterator[KeyPath]:
     elif isinstance(value, dict | list):
         for step, item in value.items() if isinstance(value, dict) else enumerate(value):
             yield from _secure(item, (*path, step))
-
-
-def _merge(base: Any, over: Any) -> Any:
-    if not isinstance(base, dict) or not isinstance(over, dict):
-        return over
-    return base | {key: _merge(base.get(key), value) for key, value in over.items()}

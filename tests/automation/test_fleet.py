@@ -1,0 +1,125 @@
+import json
+import os
+import pty
+import signal
+import subprocess
+from contextlib import suppress
+
+import pytest
+import yaml
+
+from clearance.automation import Change, Outcome, Result
+from clearance.cli.fleet_report import FleetRun
+from clearance.core.findings import error
+from clearance.sandbox.admin import wait_for
+from clearance.sandbox.world import manifest
+from tests.support.stacks import credential_file, gcp, impersonated
+
+
+def write_stack(project, name, **sections):
+    path = project.stack_file.with_name(f"Pulumi.{name}.yaml")
+    path.write_text(
+        yaml.safe_dump({"config": {f"clearance:{key}": value for key, value in sections.items()}})
+    )
+
+
+def table(run):
+    rows = run.stdout.rpartition("Stack ")[2].splitlines()[1:]
+    return {row.split("  ")[0]: [cell.strip() for cell in row.split("  ") if cell.strip()][1] for row in rows}
+
+
+def outcome(name, *, succeeded=True, changes=0, findings=()):
+    made = [Change(f"n{index}", "a:b:Kind", "create", "urn") for index in range(changes)]
+    fields = {"errors": [], "outputs": {}, "log": "", "footprint": None}
+    return Outcome(
+        name, Result(stack=name, succeeded=succeeded, changes=made, findings=list(findings), **fields)
+    )
+
+
+@pytest.mark.parametrize(
+    ("outcomes", "plain", "strict"),
+    [
+        ([outcome("a")], 0, 0),
+        ([outcome("a"), outcome("b", changes=1)], 0, 3),
+        ([outcome("a", succeeded=False), outcome("b", changes=1)], 1, 1),
+    ],
+)
+def test_exit_codes_tell_clean_changes_and_errors_apart(outcomes, plain, strict):
+    run = FleetRun("preview", outcomes)
+    assert (run.exit_status(expect_no_changes=False), run.exit_status(expect_no_changes=True)) == (
+        plain,
+        strict,
+    )
+
+
+def test_markdown_keeps_users_text_as_text_and_fits_a_comment():
+    findings = [error("c", f"s{index}", "```\n# <img> @all " + "x" * 500, "r") for index in range(500)]
+    markdown = FleetRun("preview", [outcome("a|<b>", changes=99, findings=findings)]).markdown()
+    assert r"| a\|\<b\> | changed | 99 create | 500 | 0 | 0 |" in markdown
+    assert all(line.startswith("    ") for line in markdown.splitlines() if "<img>" in line)
+    assert len(markdown) < 65_536
+
+
+@pytest.mark.trial
+def test_three_clusters_with_one_down(project, sandbox, namespace, own_sandbox):
+    boxes = {
+        "prod-a": sandbox,
+        **{name: own_sandbox(crds=False, demo_objects=False) for name in ("prod-b", "prod-c")},
+    }
+    for name, box in boxes.items():
+        box.admin().apply(manifest("v1", "Namespace", "", namespace))
+        write_stack(project, name, cluster={"kubeconfig": str(box.kubeconfig)}, gcp=gcp(namespace, "cart"))
+    boxes["prod-b"].control_plane.stop()
+
+    run = project.run("clearance", "fleet", "up", "prod-*", "--create", "--canary", "prod-b", fails=True)
+    assert table(run) == {"prod-b": "failed", "prod-a": "not run", "prod-c": "not run"}
+
+    run = project.run("clearance", "fleet", "up", "prod-*", "--create", "--summary", "summary.md", fails=True)
+    assert (run.code, table(run)) == (1, {"prod-a": "changed", "prod-b": "failed", "prod-c": "changed"})
+    assert "cluster.unreachable" in (project.folder / "summary.md").read_text()
+    assert "\x1b" not in run.output
+    assert [impersonated(boxes[name].admin(), namespace, "cart") for name in ("prod-a", "prod-c")] == [
+        "cart-app"
+    ] * 2
+
+    sandbox.admin().delete(credential_file(namespace, "cart"))
+    run = project.run("clearance", "fleet", "up", "prod-[ac]", "--refresh", "--expect-no-changes", fails=True)
+    assert (run.code, table(run)) == (3, {"prod-a": "changed", "prod-c": "unchanged"})
+    assert impersonated(sandbox.admin(), namespace, "cart") is None
+    project.run("clearance", "fleet", "up", "prod-a", "--refresh")
+    assert impersonated(sandbox.admin(), namespace, "cart") == "cart-app"
+
+
+@pytest.mark.trial
+def test_ctrl_c_on_a_terminal_lets_the_engine_save_its_state(project, admin, namespace):
+    names = [f"w{index}" for index in range(150)]
+    project.configure(gcp=gcp(namespace, *names))
+    screen, terminal = pty.openpty()
+    env = project.env | {"TERM": "xterm"}
+    fleet = subprocess.Popen(
+        ["clearance", "fleet", "up"],
+        cwd=project.folder,
+        env=env,
+        stdout=terminal,
+        stderr=terminal,
+        start_new_session=True,
+    )
+    os.close(terminal)
+    shown = b""
+    while b"ConfigMap" not in shown:
+        shown += os.read(screen, 4096)
+    os.killpg(fleet.pid, signal.SIGINT)
+    with suppress(OSError):
+        while chunk := os.read(screen, 4096):
+            shown += chunk
+    os.close(screen)
+    wait_for(lambda: fleet.poll() is not None, "the fleet to stop")
+    assert (fleet.returncode, b"Stopping" in shown, b"Traceback" in shown) == (130, True, False)
+
+    state = json.loads(project.pulumi("stack", "export").stdout)["deployment"]
+    saved = {resource["id"] for resource in state["resources"] if resource["type"].endswith("ConfigMap")}
+    assert saved == {
+        credential_file(namespace, name).key for name in names if impersonated(admin, namespace, name)
+    }
+    assert 0 < len(saved) < len(names)
+    assert (state.get("pending_operations"), list(project.backend.rglob("locks/**/*.json"))) == (None, [])

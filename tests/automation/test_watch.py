@@ -1,0 +1,135 @@
+import json
+import queue
+import signal
+import subprocess
+import time
+
+import pytest
+
+from clearance.automation.lookout import Lookout
+from clearance.automation.watch import next_pause
+from clearance.cluster import patching
+from clearance.cluster.connection import Connection
+from clearance.cluster.footprint import Footprint
+from clearance.cluster.kinds import CONFIG_MAP, DEPLOYMENT, SECRET
+from clearance.cluster.metadata import secret_value
+from clearance.core import journal
+from clearance.core.unknown import b64
+from clearance.sandbox import world
+from clearance.sandbox.admin import wait_for
+from clearance.sandbox.control_plane import API_SERVER
+from clearance.sandbox.demo import copy_project
+from clearance.sandbox.world import manifest
+from tests.support.access import gateway, limited_kubeconfig
+from tests.support.engine import Project
+from tests.support.servers import Reply
+from tests.support.stacks import credential_file, impersonated
+
+
+def test_failures_back_off_up_to_ten_minutes_and_never_past_the_interval():
+    assert [next_pause(failures, 3600) for failures in (0, 1, 2, 3, 9, 10**6)] == [3600, 5, 10, 20, 600, 600]
+    assert next_pause(9, 30) == 30
+
+
+@pytest.fixture
+def look(sandbox, tmp_path, monkeypatch):
+    """Starts a lookout on all that the test has read and written so far."""
+    (notes := tmp_path / "journal").touch()
+    monkeypatch.setenv(journal.VARIABLE, str(notes))
+    heard, lookouts = queue.SimpleQueue(), []
+
+    def start(kubeconfig=sandbox.kubeconfig):
+        lookouts.append(Lookout(Connection(str(kubeconfig)), Footprint.replay(notes), heard.put, heard.put))
+        return lambda: heard.get(timeout=30)
+
+    yield start
+    for lookout in lookouts:
+        lookout.close()
+
+
+def test_our_own_writes_status_and_bystanders_set_nothing_off(look, site, admin, namespace):
+    admin.apply(*world.operator_spinnaker(namespace))
+    deployment = DEPLOYMENT.ref(namespace, "spin-clouddriver")
+    site().reader.list(DEPLOYMENT, namespace, "app=spin")
+    patching.write(admin.api, deployment, {"spec": {"replicas": 2}})
+    next_change = look()
+    admin.api.merge_patch(f"{deployment.path}/status", "status", {"status": {"replicas": 2}})
+    admin.apply(manifest("v1", "ConfigMap", namespace, "bystander"))
+    # One watch delivers in order, so anything set off above would come first.
+    admin.delete(deployment)
+    assert next_change() == f"{deployment} was deleted"
+
+
+def test_a_change_between_the_read_and_the_watch_is_not_missed(look, site, admin, namespace):
+    ref = CONFIG_MAP.ref(namespace, "late")
+    site().reader.get(ref)
+    admin.apply(manifest("v1", "ConfigMap", namespace, "late"))
+    assert look()() == f"{ref} changed"
+
+
+def test_an_expired_watch_lists_again(look, sandbox, site, admin, namespace):
+    site().reader.list(CONFIG_MAP, namespace)
+
+    def expire(request, forward):
+        if "watch" not in request.query:
+            return forward()
+        admin.apply(manifest("v1", "ConfigMap", namespace, "meanwhile"))
+        return Reply(body=json.dumps({"type": "ERROR", "object": {"code": 410}}).encode() + b"\n")
+
+    with gateway(sandbox, expire) as server:
+        assert look(server.kubeconfig)() == f"ConfigMap/{namespace}/meanwhile changed"
+
+
+def test_what_may_not_be_watched_is_reported(look, site, admin, namespace):
+    site().reader.list(SECRET, namespace)
+    assert look(limited_kubeconfig(admin, namespace))().by_rbac
+
+
+@pytest.mark.trial
+def test_watch_repairs_without_a_command_and_then_goes_quiet(own_sandbox, tmp_path):
+    box = own_sandbox()
+    admin, project = box.admin(), Project(box, copy_project(tmp_path / "project"), "demo")
+    lock = project.backend / ".pulumi/locks/organization/clearance/demo/someone.json"
+    lock.parent.mkdir(parents=True, exist_ok=True)
+    lock.write_text(
+        json.dumps({"pid": 1, "username": "ada", "hostname": "h", "timestamp": "2026-01-01T00:00:00Z"})
+    )
+    log = tmp_path / "log"
+    with log.open("w") as output:
+        command = ["clearance", "watch", "demo", "--debounce", "1"]
+        watch = subprocess.Popen(command, cwd=project.folder, env=project.env, stdout=output, stderr=output)
+
+    def until(text, times=1):
+        wait_for(lambda: log.read_text().count(text) >= times or watch.poll() is not None, text, seconds=180)
+        assert watch.poll() is None, log.read_text()
+
+    try:
+        until("holds the stack's lock")
+        lock.unlink()
+        until("Watching")
+
+        admin.patch(
+            SECRET.ref("org-acme", "credential-k7"),
+            {"data": {"azure.azureoperator.clientsecret": b64("rotated-password")}},
+        )
+        until("Watching", 2)
+        assert (
+            secret_value(admin.get(SECRET.ref("org-acme", "org-credential-k7")), "clientSecret")
+            == b"rotated-password"
+        )
+
+        box.control_plane.processes.stop(API_SERVER)
+        box.control_plane.start_api_server()
+        admin.delete(credential_file("shop", "cart"))
+        until("Watching", 3)
+        assert impersonated(admin, "shop", "cart") == "cart-app"
+
+        # Several debounce periods, in which a loop that set itself off would start again.
+        time.sleep(5)
+        assert log.read_text().count("Succeeded") == 3
+        assert "Watching" in log.read_text().splitlines()[-1]
+    finally:
+        watch.send_signal(signal.SIGTERM)
+        status = watch.wait(60)
+    assert (status, log.read_text().endswith("Stopped.\n")) == (0, True)
+    assert "rotated-password" not in log.read_text()

@@ -1,0 +1,143 @@
+import base64
+import json
+import sys
+import tempfile
+
+import pytest
+import yaml
+
+from clearance.cluster import connection as connection_module
+from clearance.cluster.api import ApiError, Cause
+from clearance.cluster.connection import Connection, locate_kubeconfig
+from clearance.cluster.identity import compare, read_uid
+from clearance.core.errors import ClearanceError
+from clearance.core.unknown import b64
+from clearance.sandbox import pki
+from clearance.sandbox.control_plane import kubeconfig_text
+from tests.support.access import limited_kubeconfig
+from tests.support.servers import Reply, serve
+
+
+def whoami(connection):
+    path = "/apis/authentication.k8s.io/v1/selfsubjectreviews"
+    return connection.open().send("POST", path, "me", {})["status"]["userInfo"]["username"]
+
+
+@pytest.fixture
+def token(admin, namespace):
+    return yaml.safe_load(limited_kubeconfig(admin, namespace))["users"][0]["user"]["token"]
+
+
+def test_the_first_of_several_files_wins_and_paths_start_at_their_own_file(
+    admin, token, tmp_path, monkeypatch
+):
+    (folder := tmp_path / "second").mkdir()
+    (folder / "ca.pem").write_bytes(base64.b64decode(admin.cluster["certificate-authority-data"]))
+    (folder / "token").write_text(token + "\n")
+    cluster = {"server": admin.api.server, "certificate-authority": "ca.pem"}
+    second = kubeconfig_text(cluster, {"tokenFile": "token"}).replace(
+        "current-context: sandbox", "current-context: other"
+    )
+    (folder / "config").write_bytes(b"\xef\xbb\xbf" + second.replace("\n", "\r\n").encode())
+    (tmp_path / "first").write_text("current-context: sandbox\n")
+    (tmp_path / "empty").touch()
+    monkeypatch.setenv(
+        "KUBECONFIG", ":".join(str(tmp_path / name) for name in ("absent", "empty", "first", "second/config"))
+    )
+    assert whoami(Connection()).startswith("system:serviceaccount:")
+
+
+def test_an_exec_plugin_logs_in_and_a_failing_one_is_not_anonymous(admin, token):
+    def through(script):
+        plugin = {
+            "apiVersion": "client.authentication.k8s.io/v1",
+            "command": sys.executable,
+            "args": ["-c", script],
+        }
+        return Connection(kubeconfig_text(admin.cluster, {"exec": plugin}))
+
+    answer = {
+        "apiVersion": "client.authentication.k8s.io/v1",
+        "kind": "ExecCredential",
+        "status": {"token": token},
+    }
+    assert whoami(through(f"print({json.dumps(answer)!r})")).startswith("system:serviceaccount:")
+    with pytest.raises(ClearanceError, match="yields no credential"):
+        through("exit(1)").open()
+
+
+def test_a_pods_own_account_is_the_last_resort(admin, token, tmp_path, monkeypatch):
+    with pytest.raises(ClearanceError, match="No kubeconfig was found"):
+        Connection().open()
+    (tmp_path / "ca.crt").write_bytes(base64.b64decode(admin.cluster["certificate-authority-data"]))
+    (tmp_path / "token").write_text(token)
+    monkeypatch.setattr(connection_module, "_POD_ACCOUNT", tmp_path)
+    monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "127.0.0.1")
+    monkeypatch.setenv("KUBERNETES_SERVICE_PORT", admin.api.server.rpartition(":")[2])
+    assert whoami(Connection()).startswith("system:serviceaccount:")
+
+
+def test_impersonation_is_honoured_and_no_key_stays_on_disk(sandbox, tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    access = Connection(str(sandbox.kubeconfig)).access()
+    assert whoami(Connection(kubeconfig_text(access.cluster, access.user | {"as": "ada"}))) == "ada"
+    assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize(
+    ("cluster", "cause"),
+    [
+        ({}, Cause.REJECTED),
+        ({"tls-server-name": "other.test"}, Cause.UNTRUSTED),
+        ({"certificate-authority-data": b64(pki.issue("Other").certificate_pem)}, Cause.UNTRUSTED),
+        ({"certificate-authority-data": "", "insecure-skip-tls-verify": True}, Cause.REJECTED),
+    ],
+)
+def test_failures_are_told_apart(admin, cluster, cause):
+    with pytest.raises(ApiError) as caught:
+        read_uid(Connection(kubeconfig_text(admin.cluster | cluster, {"token": "revoked"})).open())
+    assert caught.value.cause is cause
+
+
+@pytest.mark.parametrize("reply", [Reply(body=b"<html>"), Reply(404), Reply(body={"hello": 1})])
+def test_a_server_that_is_not_kubernetes_is_not_an_empty_cluster(reply):
+    with serve(lambda _: reply) as server, pytest.raises(ApiError, match="API server"):
+        read_uid(Connection(kubeconfig_text({"server": server.url}, {})).open())
+
+
+@pytest.mark.parametrize(
+    "kubeconfig",
+    [
+        "hunter2" * 999,
+        "clusters: hunter2\ncontexts: hunter2\n",
+        "users: [hunter2\n",
+        kubeconfig_text({"server": "hunter2"}, {}),
+        kubeconfig_text({"server": "https://127.0.0.1:1"}, {"client-key-data": b64("hunter2")}),
+        kubeconfig_text({"server": "https://127.0.0.1:1", "certificate-authority-data": "hunter2"}, {}),
+        kubeconfig_text({"server": "https://[hunter2"}, {}),
+        kubeconfig_text({"server": "https://127.0.0.1:1", "proxy-url": "hunter2://x"}, {}),
+    ],
+    ids=range(8),
+)
+def test_a_broken_kubeconfig_is_named_but_never_quoted(kubeconfig):
+    with pytest.raises(ClearanceError, match=r"clearance:cluster\.kubeconfig") as caught:
+        Connection(kubeconfig).open()
+    assert "hunter2" not in str(caught.value)
+
+
+def test_a_relative_kubeconfig_starts_at_the_project_and_stays_relative(tmp_path, monkeypatch):
+    (tmp_path / "src").mkdir()
+    monkeypatch.chdir(tmp_path / "src")
+    assert [locate_kubeconfig(value, tmp_path) for value in ("kube/prod", "~/k", "/k")] == [
+        "../kube/prod",
+        "~/k",
+        "/k",
+    ]
+
+
+def test_a_stack_keeps_its_cluster_unless_told_to_move_to_that_very_one():
+    assert compare({"uid": "a", "moveTo": None}, {}).memory == {"uid": "a"}
+    assert compare({"uid": None, "moveTo": None}, {"uid": "a"}).memory == {"uid": "a"}
+    assert compare({"uid": "b", "moveTo": "b"}, {"uid": "a"}).memory == {"uid": "b"}
+    with pytest.raises(ClearanceError, match='moveTo: "c"'):
+        compare({"uid": "c", "moveTo": "b"}, {"uid": "b"})
