@@ -165,6 +165,20 @@ def test_a_project_file_is_embedded(operated, tmp_path):
     assert operated.accounts()["a"]["kubeconfigContents"] == "from: disk\n"
 
 
+def test_a_password_file_of_several_lines_is_embedded_whole(operated):
+    key = '{\n  "type": "service_account"\n}'
+    operated.secret("gcr", key=f"{key}\n")
+    operated.up(docker("gcr", "h", username="_json_key", passwordFile="encryptedFile:k8s!n:gcr!k:key"))
+    assert operated.accounts("dockerRegistry")["gcr"]["password"] == key
+
+
+def test_an_emptied_secret_never_replaces_a_kubeconfig(operated):
+    for value, errors in (("works", []), ("\n", ["reference.missing"])):
+        operated.secret("kc", config=value)
+        assert checks(operated.up(kubernetes("a", **FROM_SECRET))) == errors
+        assert operated.accounts()["a"]["kubeconfigContents"] == "works"
+
+
 def test_a_missing_key_is_reported_with_both_names(operated):
     operated.secret("kc", other="x")
     message = only(operated.up(kubernetes("a", **FROM_SECRET)), "reference.missing").message
@@ -249,6 +263,13 @@ def test_an_inactive_profile_is_a_warning(operated):
         ("clouddriver.yml", listing("old", prefix="docker-registry")),
         ("clouddriver-local.yml", "a: 1\n---\ndockerRegistry.accounts: [{name: old}]\n"),
         ("spinnaker.yaml", listing("old", prefix="dockerRegistry")),
+        ("clouddriver.yml", "dockerRegistry:\n  accounts[0].name: old\n"),
+        ("clouddriver.yml", "dockerRegistry:\n  accounts:\n    0: {name: old}\n"),
+        (
+            "clouddriver.yml",
+            listing("old", prefix="dockerRegistry")
+            + "---\nspring.config.activate.on-profile: test\ndockerRegistry.accounts: []\n",
+        ),
     ],
 )
 def test_accounts_in_other_files_are_not_hidden(operated, file, text):

@@ -104,6 +104,13 @@ def test_profiles_from_another_object_are_skipped(empty):
     assert "spinnaker.profile" in checks(empty.up(kubernetes("managing")), Severity.SKIPPED)
 
 
+def test_the_patch_never_overrides_profiles_that_may_come_from_env_from(empty):
+    install(empty, deployment(envFrom=[{"configMapRef": {"name": "profiles"}}]))
+    findings = empty.up(kubernetes("managing"))
+    assert "spinnaker.profile" in checks(findings, Severity.SKIPPED)
+    assert "SPRING_PROFILES_ACTIVE" not in only(findings, "spinnaker.not-wired").remedy
+
+
 def test_check_finds_hidden_accounts_without_access_to_secrets(empty, site):
     install(empty)
     limited = limited_kubeconfig(empty.admin, empty.name, rule("deployments spinnakerservices configmaps"))

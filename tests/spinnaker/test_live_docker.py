@@ -171,11 +171,28 @@ def test_a_setting_that_comes_from_a_secret_is_not_shown():
     assert "The repository [secret] does" in only(findings, "docker.tags").message
 
 
+def test_a_password_file_is_sent_whole_and_doubted_unless_we_embed_it(tmp_path):
+    def answer(request):
+        is_right = request.headers["Authorization"] == basic("u", "{\n}")
+        return Reply() if is_right else Reply(401, headers={"WWW-Authenticate": "Basic"})
+
+    (tmp_path / "key.json").write_text("{\n}\n")
+    with serve(answer) as server:
+        findings = check(
+            docker("embedded", server.url, username="u", passwordFile="key.json"),
+            docker("mounted", server.url, username="u", passwordFile=str(tmp_path / "key.json")),
+            folder=tmp_path,
+        )
+    assert passed(findings).count("docker.access") == 2
+    assert only(findings, "docker.password-file").subject == "account/mounted"
+
+
 def test_what_only_the_pod_has_is_skipped(tmp_path):
     with serve(lambda request: Reply()) as server:
         findings = check(
             docker("file", server.url, username="u", passwordFile=str(tmp_path / "absent")),
             docker("variable", server.url, username="u", password="${REGISTRY_PASSWORD}"),
+            docker("flag", server.url) | {"settings": {"insecureRegistry": "${INSECURE:false}"}},
         )
     assert {"validation.pod-file", "validation.unresolved"} <= {*checks(findings, Severity.SKIPPED)}
     assert (checks(findings), server.requests) == ([], [])

@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from clearance.cli import check as cli
+from clearance.cluster.ownership import Action
 from clearance.cluster.plan import Mode
 from clearance.core.errors import ClearanceError
 from clearance.core.findings import Severity
@@ -17,6 +18,7 @@ from tests.spinnaker.support import (
     API_VERSION,
     OFFLINE,
     check,
+    docker,
     kubeconfig,
     only,
     passed,
@@ -103,6 +105,7 @@ def test_upstream_verdicts(upstream, file, errors):
         ({"cloudfoundry": provider(FOUNDRY | {"password": ""})}, ["account.incomplete"]),
         ({"aws": provider({"name": "a", "accountId": 123456789012})}, ["account.invalid"]),
         ({"aws": provider({"name": "a", "lifecycleHooks": [HOOK, HOOK | {"heartbeatTimeout": 7200}]})}, []),
+        ({"aws": provider({"name": "a", "lifecycleHooks": [HOOK | {"heartbeatTimeout": "${BEAT}"}]})}, []),
         (
             {"aws": provider({"name": "a", "lifecycleHooks": [HOOK | {"heartbeatTimeout": 29}]})},
             ["aws.lifecycle-hook"],
@@ -148,6 +151,22 @@ def test_a_second_service_is_an_error_and_is_never_applied(operated):
     made = operated.plan(service=service(name="second"), validation={"failOnError": False})
     assert only(made.findings, "service.duplicate").severity is Severity.WARNING
     assert [desired.mode for desired in made.objects] == [Mode.HOLD]
+
+
+@pytest.mark.parametrize("validation", [{"failOnError": False}, {"enabled": False}])
+def test_a_rename_never_deletes_the_running_service(empty, validation):
+    empty.up(service=service())
+    made = empty.plan(service=service(name="renamed"), validation=validation)
+    claims = empty.site().settle(made).claims
+    assert [(claim.desired.ref.name, claim.action) for claim in claims] == [("spinnaker", Action.FREEZE)]
+    assert only(made.findings, "service.duplicate")
+
+
+@pytest.mark.parametrize(("is_on", "errors"), [(True, []), (False, ["docker.credentials"])])
+def test_a_namesake_in_the_service_is_validated_unless_ours_replaces_it(is_on, errors):
+    made = service({"dockerRegistry": provider(HUB | {"username": "u"})})
+    made["spec"]["accounts"] = {"enabled": is_on, "dynamic": is_on}
+    assert checks(check(docker("hub", "h"), service=made, validation=OFFLINE)) == errors
 
 
 def test_what_kubectl_printed_can_be_applied_with_our_own_settings_in_it(empty):

@@ -43,6 +43,7 @@ def test_whole_numbers_stay_whole_and_nothing_becomes_an_alias():
         ({"name": "${a}", "type": "AWS"}, "cannot be an account's name"),
         ({"name": "a", "type": "Docker"}, "Did you mean `DockerRegistry`"),
         (kubernetes("a") | {"permissions": {"REED": ["dev"]}}, "Did you mean `READ`"),
+        (kubernetes("a") | {"permissions": {"READ": ["dev"], "read": []}}, "given twice"),
         (kubernetes("a", kubeConfigFile="x"), "Did you mean `kubeconfigFile`"),
     ],
 )
@@ -61,6 +62,10 @@ def test_bad_config_names_its_cause(account, cause):
         ([kubernetes("a") | {"google": {"project": "p"}}], ["account.type"]),
         ([kubernetes("a", kubeconfigFile="absent.yml")], ["reference.missing"]),
         ([docker("a", "h", username="u", password="pa${s}s")], ["account.placeholder"]),
+        ([docker("a", "h", username="u", password="pa${s:$}s")], ["account.placeholder"]),
+        ([docker("a", "h", username="u", password="pa${s:{w}}s")], ["account.placeholder"]),
+        ([docker("a", "h", username="u", password="p}a${ss")], []),
+        ([kubernetes("a", {"namespaces": "${NAMESPACES:a,b}"})], []),
     ],
 )
 def test_declared_accounts(accounts, errors):

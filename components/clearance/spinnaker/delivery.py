@@ -34,7 +34,6 @@ from clearance.spinnaker.springfile import (
 from clearance.spinnaker.wiring import check_wiring
 
 MAX_SECRET_BYTES = 2**20
-_SWITCHES = ("enabled", "dynamic")
 
 Data = dict[str, bytes]
 
@@ -114,7 +113,7 @@ class Delivery:
         served = [clouddriver for clouddriver in install.clouddrivers if not clouddriver.by_operator]
         operated = [clouddriver for clouddriver in install.clouddrivers if clouddriver.by_operator]
         findings = []
-        if self.service and not all(self.service.get("spec", "accounts", k) is True for k in _SWITCHES):
+        if self.service and not self.service.takes_accounts:
             message = "The operator's clouddriver gets no accounts, since `spec.accounts` does not allow it."
             remedy = "Set `spec.accounts.enabled: true` and `spec.accounts.dynamic: true`."
             findings.append(warning("spinnaker.accounts-off", self.service.origin.subject, message, remedy))

@@ -28,7 +28,7 @@ class Rendered:
             if key == "kubeconfigFile" and self._embeds(value, key):
                 self.entry["kubeconfigContents"] = self._text(value, (key,))
             elif key == "passwordFile" and self._embeds(value, key):
-                self.entry["password"] = first_line(self._text(value, (key,)))
+                self.entry["password"] = self._text(value, (key,)).strip()
             else:
                 self.entry.setdefault(key, self._filled(value, (key,)))
         password = str(source.get("password", ""))
@@ -62,8 +62,3 @@ class Rendered:
         elif has_placeholder(text) or text.startswith(("encrypted:", "encryptedFile:")):
             self.rewritten.append(dotted(path))
         return text
-
-
-def first_line(text: str) -> str:
-    """What clouddriver takes from a password file."""
-    return text.partition("\n")[0].strip()

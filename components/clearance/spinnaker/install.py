@@ -103,9 +103,9 @@ class Clouddriver:
 
     @property
     def profiles(self) -> list[str] | None:
-        """None if they come from another object."""
+        """None if they may come from another object, whose value a patch of ours must not override."""
         if self.variable is None:
-            return [DEFAULT_PROFILE]
+            return None if self.container[1].get("envFrom") else [DEFAULT_PROFILE]
         variable = self.variable[1]
         return None if "valueFrom" in variable else re.findall(r"[^,\s]+", variable.get("value", ""))
 

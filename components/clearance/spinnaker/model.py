@@ -186,6 +186,13 @@ class AccountConfig(ConfigModel):
     validation: AccountValidation | None = None
     """Settings for this account alone."""
 
+    @field_validator("permissions", mode="before")
+    @classmethod
+    def _each_once(cls, value: Any) -> Any:
+        if isinstance(value, dict) and len({str(key).upper() for key in value}) < len(value):
+            raise invalid("A permission is given twice, in different letter case.", "Merge the two lists.")
+        return value
+
 
 class SpinnakerConfig(ConfigModel):
     """Spinnaker's accounts and its SpinnakerService, validated before they are written."""

@@ -22,7 +22,6 @@ _ENGINES = {
     NOOP: (("v",), ()),
 }
 _REFERENCE = re.compile(r"encrypted(File)?:([^!]*)!(.*)", re.DOTALL)
-_PLACEHOLDER = re.compile(r"\$\{[^${}]*\}")
 
 
 class InvalidReferenceError(Exception):
@@ -89,8 +88,8 @@ def names_file(key: str | int) -> bool:
 
 
 def has_placeholder(text: str) -> bool:
-    """Whether Spring may replace part of `text` with a property of clouddriver's."""
-    return _PLACEHOLDER.search(text) is not None
+    """Whether Spring may replace part of `text`. Anything may stand between the braces, `$` and `{` too."""
+    return "}" in text.partition("${")[2]
 
 
 def is_relative_path(text: str) -> bool:

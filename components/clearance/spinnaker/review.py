@@ -50,9 +50,8 @@ class Review:
     def examine(self, ours: Sequence[Account]) -> None:
         """`ours` are the accounts for our file. One of them replaces its namesake in the service."""
         replaced = {(account.provider, account.name) for account in ours}
-        theirs = (
-            [a for a in self.service.accounts if (a.provider, a.name) not in replaced] if self.service else []
-        )
+        in_service = self.service.accounts if self.service else []
+        theirs = [account for account in in_service if (account.provider, account.name) not in replaced]
         # A tenant's object must not take the name of an account that someone else relies on.
         established = [account for account in (*ours, *theirs) if not account.origin.isolated]
         taken, repeated = {account.name for account in established}, rules.repeated_names(established)
@@ -61,17 +60,18 @@ class Review:
                 origin = replace(
                     account.origin, subject=f"SpinnakerAccount/{self.sources.namespace}/{account.name}"
                 )
-                self._report(origin, self._policy(account), [rules.duplicate("")])
+                self.report(origin, self._policy(account), [rules.duplicate("")])
             else:
                 self._our_account(account, is_repeated=account.name in repeated)
         if self.service:
-            for account in theirs:
+            # While the service takes no accounts from us, clouddriver uses the namesakes after all.
+            for account in theirs if self.service.takes_accounts else in_service:
                 self._service_account(account, self.service, is_repeated=account.name in repeated)
             self._service(self.service, ours)
 
     def report_on(self, service: Service, findings: Iterable[Finding], *validators: str) -> None:
         if (policy := self.settings.policy(*validators)).enabled:
-            self._report(service.origin, policy, findings)
+            self.report(service.origin, policy, findings)
 
     def _our_account(self, account: Account, *, is_repeated: bool) -> None:
         policy, resolution = self._policy(account), resolve(account.entry, self.sources)
@@ -82,12 +82,12 @@ class Review:
         for key in rendered.binary:
             message = f"What `{key}` refers to is not UTF-8 text."
             defects.append(error("reference.invalid", "", message, "Store it as text."))
-        self._report(account.origin, policy, defects)
+        self.report(account.origin, policy, defects)
         if has_error(defects) or account.provider is None:
             self.held.add(account.name)
             return
         self.writable.append(Writable(account, account.provider, rendered))
-        self._report(account.origin, policy, map(_rewritten, rendered.rewritten))
+        self.report(account.origin, policy, map(_rewritten, rendered.rewritten))
         self._validate(account, account.provider, policy, resolution)
 
     def _service_account(self, account: Account, service: Service, *, is_repeated: bool) -> None:
@@ -101,14 +101,14 @@ class Review:
             }
             self._add_files(account, resolution, files, "a key of `spec.spinnakerConfig.files`")
             defects = self._defects(account, resolution, is_repeated)
-            self._report(account.origin, policy, defects)
+            self.report(account.origin, policy, defects)
             if has_error(defects):
                 return
         self._validate(account, account.provider, policy, resolution, in_service=True)
 
     def _defects(self, account: Account, resolution: Resolution, is_repeated: bool) -> list[Finding]:
         repeats = [rules.duplicate("")] * is_repeated
-        return [*account.findings, *repeats, *rules.defects(account), *resolution.findings]
+        return [*account.findings, *repeats, *rules.defects(account, resolution.known), *resolution.findings]
 
     def _add_files(self, account: Account, into: Resolution, files: Mapping[str, bytes], what: str) -> None:
         for key, path in relative_paths(account.entry).items():
@@ -130,20 +130,20 @@ class Review:
         in_service: bool = False,
     ) -> None:
         if not policy.enabled:
-            self._report(account.origin, policy, [_disabled()])
+            self.report(account.origin, policy, [_disabled()])
             return
         broken = list(rules.account_rules(account))
-        self._report(account.origin, policy, broken or [ok("account.valid", "", "It keeps every rule.")])
+        self.report(account.origin, policy, broken or [ok("account.valid", "", "It keeps every rule.")])
         if has_error(broken):
             return
         kind, entry = provider.validator, account.entry
-        job = Job.of(account.origin, kind, policy, entry, resolution)
+        job = replace(Job.of(account.origin, kind, policy, entry, resolution), in_service=in_service)
         if provider is KUBERNETES:
             job = replace(job, namespace=self.sources.namespace, service_accounts=self.service_accounts)
         if provider is AWS and self._uses_lambda(account, in_service):
             policy = self.settings.policy(AWS.validator, LAMBDA, account=account.validation)
             broken = list(rules.lambda_rules(account, self.service)) if policy.enabled else [_disabled()]
-            self._report(account.origin, policy, broken)
+            self.report(account.origin, policy, broken)
             if not broken:
                 job = self._lambda_job(account, policy, in_service)
         self.jobs.append(job)
@@ -166,7 +166,7 @@ class Review:
         if service.uses(AWS):
             self.report_on(service, rules.aws_key_rules(service), AWS.validator, LAMBDA)
         if not policy.enabled:
-            self._report(origin, policy, [_disabled()])
+            self.report(origin, policy, [_disabled()])
             return
         resolution = resolve(service.without_accounts, self.sources)
         references = [_located(finding, service, finding.path) for finding in resolution.findings]
@@ -177,7 +177,7 @@ class Review:
             "Halyard's checks were not run: that the version exists, and those of storage, security, "
             "canary, pub/sub and the other providers.",
         )
-        self._report(origin, policy, [*references, *version, halyard])
+        self.report(origin, policy, [*references, *version, halyard])
         if resolution.remote:
             self.jobs.append(Job.of(origin, "", policy, {}, Resolution(remote=resolution.remote)))
 
@@ -185,7 +185,7 @@ class Review:
         validators = [account.provider.validator] if account.provider else []
         return self.settings.policy(*validators, account=account.validation)
 
-    def _report(self, origin: Origin, policy: Policy, findings: Iterable[Finding]) -> None:
+    def report(self, origin: Origin, policy: Policy, findings: Iterable[Finding]) -> None:
         stamped = origin.stamp(policy.judge(findings))
         self.fails_fast |= policy.stops_at(stamped, self.waivers)
         self.findings += stamped

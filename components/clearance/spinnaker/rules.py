@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from clearance.core.findings import Finding, error, warning
@@ -28,10 +28,9 @@ _HOOK_FIELDS = {
     "roleARN": (r"arn:aws[-a-z]*:iam::[^:]+:[^:]+", "arn:aws:iam::ACCOUNT:role/NAME"),
     "defaultResult": (r"ABANDON|CONTINUE", "ABANDON or CONTINUE"),
 }
-_HEARTBEAT_SECONDS = range(30, 7201)
 
 
-def defects(account: Account) -> Iterator[Finding]:
+def defects(account: Account, known: Mapping[str, bytes]) -> Iterator[Finding]:
     """What clouddriver could not load, or would load as something else. Such an account is never written."""
     provider, entry, subject = account.provider, account.entry, account.origin.subject
     if provider is None:
@@ -41,6 +40,11 @@ def defects(account: Account) -> Iterator[Finding]:
     for key in provider.required:
         if entry.get(key, "") == "":
             yield error("account.incomplete", subject, f"`{key}` is missing.", f"Set `{key}`.")
+    # With an empty kubeconfig, clouddriver would fall back on its own pod's identity.
+    for key in provider.auth:
+        if isinstance(value := entry.get(key), str) and value in known and not known[value].strip():
+            message = f"What `{key}` refers to is empty."
+            yield error("reference.missing", subject, message, "Put the credential in it.")
     for group in provider.exclusive:
         if len(chosen := [key for key in group if entry.get(key)]) > 1:
             message = f"{' and '.join(f'`{key}`' for key in chosen)} exclude each other."
@@ -49,7 +53,10 @@ def defects(account: Account) -> Iterator[Finding]:
 
 def _mistyped(provider: Provider, entry: Json) -> Iterator[tuple[str, str, str]]:
     for key, value in entry.items():
-        if isinstance(value, str) and is_unknown(value):
+        # Spring fills in a placeholder first, and then makes a flag or a list of text out of it.
+        if isinstance(value, str) and (
+            is_unknown(value) or (has_placeholder(value) and key not in provider.others)
+        ):
             continue
         if key in provider.texts and not isinstance(value, str):
             yield key, "text", "Put the value in quotes; YAML may alter one that looks like a number."
@@ -95,8 +102,8 @@ def _hook_faults(hook: Json) -> Iterator[tuple[str, str]]:
     for key, (pattern, expected) in _HOOK_FIELDS.items():
         if _is_literal(text := str(hook.get(key))) and not re.fullmatch(pattern, text):
             yield key, expected
-    seconds = hook.get("heartbeatTimeout")
-    if not any(seconds in (allowed, str(allowed)) for allowed in _HEARTBEAT_SECONDS):
+    seconds = str(hook.get("heartbeatTimeout")).removesuffix(".0")
+    if _is_literal(seconds) and not (re.fullmatch("[0-9]{2,4}", seconds) and 30 <= int(seconds) <= 7200):
         yield "heartbeatTimeout", "a number of seconds from 30 to 7200"
 
 

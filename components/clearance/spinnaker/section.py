@@ -51,13 +51,13 @@ def _plan(config: SpinnakerConfig, site: Site, *, writes: bool) -> SpinnakerPlan
     ours = list(_accounts(config, objects, isolated=writes))
     review = _review(observer, config.validation, service, ours, clouddrivers, with_commands=own is not None)
     rivals = list(_rivals(service, live or ()))
-    if service:
-        review.report_on(service, rivals)
     applied = []
     if own and writes:
-        mode = Mode.HOLD if rivals else Mode.WRITE
-        ref = SPINNAKER_SERVICE.ref(namespace, own.name)
-        applied.append(DesiredObject(ref, own.body(), mode, confidential=True))
+        applied = _applied(own, live or (), site)
+        # This keeps the manifest from being applied, so it is said even with validation off.
+        review.report(own.origin, review.settings.policy(), rivals)
+    elif service:
+        review.report_on(service, rivals)
 
     delivery = None
     if delivers:
@@ -88,6 +88,17 @@ def _plan(config: SpinnakerConfig, site: Site, *, writes: bool) -> SpinnakerPlan
 
     probe = probe_for(review.jobs, site, stopped=review.fails_fast)
     return replace(build(frozenset()), probe=probe, holding=holding)
+
+
+def _applied(own: Service, live: Sequence[Service], site: Site) -> list[DesiredObject]:
+    """After a rename, the service that we applied before is held, since deleting it deletes Spinnaker."""
+    rivals = [other for other in live if other.name != own.name]
+    services = [own, *(other for other in rivals if site.owner.owns(other.manifest))]
+    mode = Mode.HOLD if rivals else Mode.WRITE
+    return [
+        DesiredObject(SPINNAKER_SERVICE.ref(own.namespace, each.name), each.body(), mode, confidential=True)
+        for each in services
+    ]
 
 
 def _accounts(config: SpinnakerConfig, objects: Sequence[Json], *, isolated: bool) -> Iterator[Account]:

@@ -61,6 +61,10 @@ class Service:
         name = self.get(*ROOT, "service-settings", "clouddriver", "kubernetes", "serviceAccountName")
         return name if isinstance(name, str) else None
 
+    @property
+    def takes_accounts(self) -> bool:
+        return all(self.get("spec", "accounts", key) is True for key in ("enabled", "dynamic"))
+
     def definitions(self, name: str) -> list[tuple[KeyPath, Any]]:
         """Each place that sets one of clouddriver's provider properties. The last one wins."""
         places = [(CONFIG, f"providers.{name}"), (_PROFILE, f"providers.{name}"), (_PROFILE, name)]

@@ -10,7 +10,7 @@ from clearance.core.types import Json
 from clearance.spinnaker.install import DEFAULT_PROFILE, Clouddriver
 from clearance.spinnaker.providers import Provider
 from clearance.spinnaker.service import Service
-from clearance.spinnaker.springfile import FILE, PROFILE, Entries, name_of, read_accounts
+from clearance.spinnaker.springfile import FILE, PROFILE, Entries, name_of, read_names
 
 _REMEDY = "Declare them here too, or set `allowShadowing: true` to give them up."
 # Spinnaker always includes this profile, ahead of the active ones.
@@ -38,13 +38,13 @@ class Shadow:
         for position, profile in enumerate(["", *profiles], start=-1):
             for ref, file, content in _files(clouddriver, profile, objects):
                 try:
-                    entries = read_accounts(content, file)
+                    named = read_names(content, file)
                 except ClearanceError:
                     yield from self._unreadable(ref, file)
                     continue
-                for provider in self.providers & entries.keys():
+                for provider in self.providers & named.keys():
                     if position <= ours and file != FILE:
-                        beneath[provider] = (ref, file, set(map(name_of, entries[provider])))
+                        beneath[provider] = (ref, file, named[provider])
                     else:
                         message = f"The {provider.prefix} accounts in {file} would hide all of ours."
                         remedy = f"Remove them there, or make `{PROFILE}` the last active profile."

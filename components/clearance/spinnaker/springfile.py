@@ -6,9 +6,10 @@ from typing import Any
 
 import yaml
 
-from clearance.core.types import Json
+from clearance.core.types import Json, dotted
 from clearance.core.yamlfile import load_documents
 from clearance.spinnaker.providers import PROVIDERS, Provider, relaxed
+from clearance.spinnaker.references import texts_in
 
 PROFILE = "accounts"
 FILE = f"clouddriver-{PROFILE}.yml"
@@ -68,13 +69,32 @@ def write_accounts(entries: Entries, owner: str) -> str:
 
 def read_accounts(content: bytes, name: str) -> Entries:
     """The account lists that a file sets. Raises `ClearanceError` if it is not YAML."""
-    entries: dict[Provider, list[Json]] = {}
+    return {
+        provider: listed
+        for document in load_documents(content, name)
+        for provider in PROVIDERS
+        for listed in _lists(document.value, provider)
+    }
+
+
+def read_names(content: bytes, name: str) -> dict[Provider, set[str]]:
+    """The accounts of all its documents, since any may be the active one, and of keys such as `a[0].name`."""
+    names: dict[Provider, set[str]] = {}
     for document in load_documents(content, name):
+        texts = [(relaxed(dotted(path)), text) for path, text in texts_in(document.value)]
         for provider in PROVIDERS:
-            for _, listed in find_property(document.value, f"{provider.prefix}.accounts"):
-                if isinstance(listed, list):
-                    entries[provider] = [provider.respell(e) for e in listed if isinstance(e, dict)]
-    return entries
+            indexed = re.compile(rf"{relaxed(provider.prefix)}\.accounts[.\[]+[0-9]+\.name")
+            found = {text for key, text in texts if indexed.fullmatch(key)}
+            lists = list(_lists(document.value, provider))
+            if found or lists:
+                names.setdefault(provider, set()).update(found, *(map(name_of, each) for each in lists))
+    return names
+
+
+def _lists(config: Any, provider: Provider) -> Iterator[list[Json]]:
+    for _, listed in find_property(config, f"{provider.prefix}.accounts"):
+        if isinstance(listed, list):
+            yield [provider.respell(entry) for entry in listed if isinstance(entry, dict)]
 
 
 def name_of(entry: Json) -> str:

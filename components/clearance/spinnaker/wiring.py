@@ -16,7 +16,7 @@ def check_wiring(clouddriver: Clouddriver) -> Iterator[Finding]:
     is_mounted = any(s.ref == clouddriver.target and s.mounts(FILE) for s in clouddriver.sources)
     is_inactive = profiles is not None and PROFILE not in profiles
     if profiles is None:
-        message = f"{PROFILES_VARIABLE} comes from another object, which was not read."
+        message = f"{PROFILES_VARIABLE} may come from another object, which was not read."
         yield skipped("spinnaker.profile", subject, message, f"Make sure that it ends in `,{PROFILE}`.")
     if is_mounted and not is_inactive:
         yield ok("spinnaker.mounted", subject, f"It mounts {FILE}.")

@@ -79,7 +79,7 @@ class Context:
         return [self._resolved(key, item) for item in ([listed] if isinstance(listed, str) else listed)]
 
     def flag(self, key: str) -> bool:
-        return self._known(key, self.job.entry.get(key)) is True
+        return self.text(key).lower() == "true"
 
     def file(self, key: str) -> str:
         """The contents of the file that a setting names."""

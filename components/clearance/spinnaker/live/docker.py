@@ -1,16 +1,15 @@
 """Whether a registry accepts the account, by the distribution spec's Basic and Bearer flows."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from urllib.parse import quote, urlencode, urljoin, urlsplit
 
 from clearance.core.concurrency import Task, run_tasks
-from clearance.core.findings import Finding, error, ok, skipped
+from clearance.core.findings import Finding, error, ok, skipped, warning
 from clearance.core.http import Response
 from clearance.core.types import dig
-from clearance.spinnaker.entry import first_line
 from clearance.spinnaker.live.context import Context
 from clearance.spinnaker.live.job import StopError
 from clearance.spinnaker.live.web import basic, server_of
@@ -51,12 +50,24 @@ def prepare(context: Context) -> Callable[[], list[Finding]]:
     registry = _Registry(
         context, address, context.flag("insecureRegistry"), login, password != password.strip()
     )
-    return partial(registry.check, context.texts("repositories"))
+    repositories, doubts = context.texts("repositories"), list(_password_file_doubts(context))
+    return lambda: [*doubts, *registry.check(repositories)]
+
+
+def _password_file_doubts(context: Context) -> Iterator[Finding]:
+    """A file that we embed reaches clouddriver as `password`, exactly as it was checked."""
+    job, path = context.job, context.job.entry.get("passwordFile")
+    if path and (job.in_service or path not in job.known) and "\n" in context.file("passwordFile"):
+        message = (
+            "`passwordFile` has a line break. Older clouddrivers send it as part of the password, "
+            "and newer ones send only the first line."
+        )
+        yield warning("docker.password-file", "", message, "Store it as one line, with no break at its end.")
 
 
 def _password(context: Context) -> str:
     if context.job.entry.get("passwordFile"):
-        return first_line(context.file("passwordFile"))
+        return context.file("passwordFile").strip()
     if context.job.entry.get("passwordCommand"):
         return context.output_of("passwordCommand")
     return context.text("password")

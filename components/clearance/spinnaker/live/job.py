@@ -29,6 +29,8 @@ class Job:
     remote: Mapping[str, str]
     namespace: str = ""
     service_accounts: Sequence[str] = ()
+    in_service: bool = False
+    """The operator delivers this account, so its files stay files."""
 
     @classmethod
     def of(cls, origin: Origin, kind: str, policy: Policy, entry: Json, resolution: Resolution) -> "Job":

@@ -106,7 +106,8 @@ def _attempt(job: Job, shared: Shared, memory: Json) -> _Outcome:
 def _throttled(context: Context, check: Callable[[], list[Finding]], memory: Json) -> _Outcome:
     """The memory is keyed by a digest of credentials, which is safe since it is stored encrypted."""
     job, now = context.job, clock.now().timestamp()
-    inputs = [job.kind, job.entry, job.known, context.obtained, job.namespace, job.service_accounts]
+    place = [job.namespace, job.service_accounts, job.in_service]
+    inputs = [job.kind, job.entry, job.known, context.obtained, place]
     key = digest(json.dumps(inputs, sort_keys=True))
     if (last := memory.get(key)) and 0 <= now - last["at"] < job.policy.frequency_seconds:
         return _Outcome([Finding.from_record(record) for record in last["findings"]], {key: last})
