@@ -163,6 +163,19 @@ def test_the_stacks_own_commands_run_only_when_allowed(server, users, program, t
     assert sent == {None, f"Bearer {LOCAL}", basic("u", "two $words")}
 
 
+def test_a_pass_that_rests_on_a_file_of_this_machine_is_a_warning(server, users, tmp_path):
+    (tmp_path / "whole.yml").write_text(kubeconfig(server.url))
+    findings = check(
+        kubernetes("embedded", kubeconfigFile="whole.yml"),
+        kubernetes("by-path", kubeconfigFile=str(tmp_path / "whole.yml")),
+        kubernetes("not-flat", kubeconfig=kubeconfig(server.url, tokenFile=users["tokenFile"])),
+        folder=tmp_path,
+    )
+    assert passed(findings).count("kubernetes.access") == 3
+    warned = {finding.subject for finding in findings if finding.check == "validation.local-file"}
+    assert warned == {"account/by-path", "account/not-flat"}
+
+
 def test_the_stacks_own_service_may_allow_commands_and_read_files(server, program, tmp_path):
     login = {"address": server.url, "username": "u"}
     accounts = provider(

@@ -50,6 +50,8 @@ class Context:
     """What was fetched, read or printed for this job. The throttle compares it too."""
     quotable: list[str] = field(default_factory=list, repr=False)
     """Secret values of settings that findings name, such as an `address` that is a reference."""
+    borrowed: set[str] = field(default_factory=set)
+    """The settings that led to a file on this machine, which clouddriver does not get."""
 
     @property
     def seconds(self) -> float:
@@ -127,6 +129,7 @@ class Context:
         self.require_trust("read a local file", key)
         if not Path(path).is_absolute() or not os.path.isfile(path):  # noqa: PTH113 (never raises)
             raise _in_the_pod(key)
+        self.borrowed.add(key)
 
     def require_command(self, key: str, program: str) -> None:
         self.require_trust("run a command", key)

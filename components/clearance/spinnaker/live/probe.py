@@ -9,7 +9,7 @@ from clearance.cluster.connection import Connection
 from clearance.cluster.site import Site
 from clearance.core import clock
 from clearance.core.concurrency import Task, run_tasks
-from clearance.core.findings import Finding, Severity, error, skipped
+from clearance.core.findings import Finding, Severity, error, skipped, warning
 from clearance.core.probe import Probe, Verdict
 from clearance.core.redaction import Secrets
 from clearance.core.types import Json
@@ -100,7 +100,17 @@ def _attempt(job: Job, shared: Shared, memory: Json) -> _Outcome:
         message = f"The check broke off with {type(failure).__name__}."
         remedy = "Look for a malformed value in the account or its kubeconfig."
         findings.append(error(f"{job.kind or 'reference'}.failed", "", message, remedy))
+    findings += map(_borrowed, context.borrowed)
     return _Outcome(Secrets.of(context.quotable).redact(findings), remembered)
+
+
+def _borrowed(key: str) -> Finding:
+    message = f"`{key}` leads to a file on this machine. Clouddriver gets only its path, not its contents."
+    remedy = (
+        "Mount it at that path in the pod, or embed it: give a relative path or a secret reference, "
+        "and use `kubectl config view --flatten --minify` for a kubeconfig."
+    )
+    return warning("validation.local-file", "", message, remedy)
 
 
 def _throttled(context: Context, check: Callable[[], list[Finding]], memory: Json) -> _Outcome:
