@@ -100,6 +100,14 @@ def test_an_entry_without_hosts_is_held_to_the_rules(admin, namespace, found):
     assert "does not cover plain.example.com." in finding.message
 
 
+def test_a_rule_under_another_entrys_wildcard_is_left_to_that_entry(admin, namespace, found):
+    wildcard = tls_secret(namespace, "wild", issue(MIDDLE, ["*.example.org"]))
+    entries = [{"secretName": "web"}, entry("wild", "*.example.org")]
+    made = ingress(namespace, "web", *entries, rules=[HOST, "a.example.org"])
+    admin.apply(tls_secret(namespace, "web"), wildcard, made)
+    assert notable(found()) == []
+
+
 @pytest.mark.parametrize("annotation", ["cert-manager.io/cluster-issuer", "kubernetes.io/tls-acme"])
 def test_an_annotated_ingress_waits_for_cert_manager(admin, namespace, found, annotation):
     admin.apply(ingress(namespace, "web", entry("web"), annotations={annotation: "true"}))

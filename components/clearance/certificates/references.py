@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from enum import Enum
 from typing import Any
 
-from clearance.certificates.hosts import canonical
+from clearance.certificates.hosts import canonical, covers
 from clearance.cluster.kinds import SECRET, Kind, Ref
 from clearance.core.findings import Finding, error, skipped
 from clearance.core.types import Json, KeyPath, dig
@@ -125,7 +125,7 @@ def _of_ingress(owner: Ref, manifest: Json) -> Iterator[Use]:
             owner=owner,
             place="`spec.tls`",
             path=min(hostless.values()),
-            hosts=tuple(host for host in routed if host not in listed),
+            hosts=tuple(host for host in routed if not covers(listed, host)),
             secrets=tuple(hostless),
             demand=Demand.IMPLIED,
         )
