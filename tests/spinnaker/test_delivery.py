@@ -331,6 +331,12 @@ def test_discovered_accounts_are_rendered_and_a_bad_one_blocks_nobody(operated):
     assert list(operated.accounts("dockerRegistry")) == ["hub"]
 
 
+def test_an_oversized_discovered_account_blocks_nobody(operated):
+    operated.discoverable("big", kubernetes={"useServiceAccount": True}, settings={"note": "x" * 1_100_000})
+    assert not only(operated.up(kubernetes("a"), discover=True), "spinnaker.too-large").blocks
+    assert list(operated.accounts()) == ["a"]
+
+
 def test_an_object_that_is_nested_without_end_gives_no_traceback(operated):
     deep = reduce(lambda inner, _: {"a": inner}, range(400), {})
     operated.discoverable("deep", kubernetes={"useServiceAccount": True}, settings=deep)

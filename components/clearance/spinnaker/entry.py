@@ -7,7 +7,7 @@ from clearance.core.types import Json, KeyPath, dotted
 from clearance.core.unknown import digest
 from clearance.spinnaker.references import NOOP, has_placeholder, is_relative_path, names_file
 from clearance.spinnaker.resolve import FILE_SETTINGS
-from clearance.spinnaker.springfile import CONFIG_FOLDER, PROFILE
+from clearance.spinnaker.springfile import CONFIG_FOLDER, PROFILE, dump
 
 ATTACHMENT_PREFIX = f"clouddriver-{PROFILE}.file-"
 
@@ -35,6 +35,10 @@ class Rendered:
         # A password that is one whole placeholder is meant as one.
         if has_placeholder(password) and (password[:2], password[-1]) != ("${", "}"):
             self.rewritten.append("password")
+
+    @property
+    def size(self) -> int:
+        return len(dump(self.entry).encode()) + sum(map(len, self.attachments.values()))
 
     def _filled(self, value: Any, path: KeyPath) -> Any:
         if isinstance(value, dict):

@@ -21,6 +21,9 @@ from clearance.spinnaker.resolve import (
 )
 from clearance.spinnaker.service import Service
 
+# All accounts share one Secret of 1 MiB, and a full one blocks everyone.
+_LARGEST_DISCOVERED = 2**18
+
 
 @dataclass(frozen=True)
 class Writable:
@@ -82,6 +85,10 @@ class Review:
         for key in rendered.binary:
             message = f"What `{key}` refers to is not UTF-8 text."
             defects.append(error("reference.invalid", "", message, "Store it as text."))
+        if account.origin.isolated and rendered.size > _LARGEST_DISCOVERED:
+            message = "A discovered account may take up 256 KiB of clouddriver's Secret, and this takes more."
+            remedy = "Leave only the context that it uses in its kubeconfig, or declare it in the stack."
+            defects.append(error("spinnaker.too-large", "", message, remedy))
         self.report(account.origin, policy, defects)
         if has_error(defects) or account.provider is None:
             self.held.add(account.name)
