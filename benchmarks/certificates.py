@@ -3,7 +3,6 @@
 import statistics
 import subprocess
 import sys
-import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,7 +10,7 @@ from pathlib import Path
 from clearance.core.report import render_table
 from clearance.core.types import Json
 from clearance.sandbox import world
-from clearance.sandbox.sandbox import Sandbox
+from clearance.sandbox.sandbox import Sandbox, throwaway
 from tests.certificates import factory
 
 INGRESSES = 1000
@@ -91,15 +90,6 @@ def compare(box: Sandbox, folder: Path) -> None:
     print(render_table(("command", "seconds", "ratio", "peak MB"), rows))
 
 
-def main() -> None:
-    with tempfile.TemporaryDirectory(prefix="clearance-bench-") as folder:
-        box = Sandbox(Path(folder, "sandbox"))
-        try:
-            box.up(crds=False, demo_objects=False)
-            compare(box, Path(folder))
-        finally:
-            box.down()
-
-
 if __name__ == "__main__":
-    main()
+    with throwaway(crds=False, demo_objects=False) as sandbox:
+        compare(sandbox, sandbox.folder)

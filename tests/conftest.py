@@ -12,6 +12,7 @@ from hypothesis import settings
 
 from clearance.sandbox import world
 from clearance.sandbox.sandbox import Sandbox
+from tests.support.demo import Demo
 from tests.support.engine import Project
 from tests.support.sites import site_for
 
@@ -79,6 +80,11 @@ def own_sandbox(tmp_path, offline_plugin):
     yield start
     for box in boxes:
         box.down()
+
+
+@pytest.fixture
+def demo(own_sandbox, tmp_path):
+    return Demo(own_sandbox(), tmp_path / "project")
 
 
 @pytest.fixture(scope="session")

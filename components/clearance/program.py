@@ -34,7 +34,7 @@ def run(values: Json, *, file: StackFile | None = None, project_dir: Path | None
 
     cluster = Cluster(
         "cluster",
-        waive=config.waivers,
+        waive=sections.get(f"{NAMESPACE}:waive", ()),
         project_dir=project_dir,
         **_keywords(sections.get(f"{NAMESPACE}:cluster", {})),
     )

@@ -12,16 +12,12 @@ from clearance.cluster import patching
 from clearance.cluster.connection import Connection
 from clearance.cluster.footprint import Footprint
 from clearance.cluster.kinds import CONFIG_MAP, DEPLOYMENT, SECRET
-from clearance.cluster.metadata import secret_value
 from clearance.core import journal
-from clearance.core.unknown import b64
 from clearance.sandbox import world
 from clearance.sandbox.admin import wait_for
 from clearance.sandbox.control_plane import API_SERVER
-from clearance.sandbox.demo import copy_project
 from clearance.sandbox.world import manifest
 from tests.support.access import gateway, limited_kubeconfig
-from tests.support.engine import Project
 from tests.support.servers import Reply
 from tests.support.stacks import credential_file, impersonated
 
@@ -38,8 +34,15 @@ def look(sandbox, tmp_path, monkeypatch):
     monkeypatch.setenv(journal.VARIABLE, str(notes))
     heard, lookouts = queue.SimpleQueue(), []
 
-    def start(kubeconfig=sandbox.kubeconfig):
-        lookouts.append(Lookout(Connection(str(kubeconfig)), Footprint.replay(notes), heard.put, heard.put))
+    def start(kubeconfig=sandbox.kubeconfig, deleted=()):
+        lookouts.append(
+            Lookout(
+                Connection(str(kubeconfig)).access(),
+                Footprint.replay(notes).without(deleted),
+                heard.put,
+                heard.put,
+            )
+        )
         return lambda: heard.get(timeout=30)
 
     yield start
@@ -67,6 +70,16 @@ def test_a_change_between_the_read_and_the_watch_is_not_missed(look, site, admin
     assert look()() == f"{ref} changed"
 
 
+def test_our_own_deletion_sets_nothing_off(look, site, admin, namespace):
+    admin.apply(manifest("v1", "ConfigMap", namespace, "ours"))
+    site().reader.list(CONFIG_MAP, namespace)
+    admin.delete(ours := CONFIG_MAP.ref(namespace, "ours"))
+    next_change = look(deleted={str(ours)})
+    for name in ("first", "second"):
+        admin.apply(manifest("v1", "ConfigMap", namespace, name))
+        assert next_change() == f"ConfigMap/{namespace}/{name} changed"
+
+
 def test_an_expired_watch_lists_again(look, sandbox, site, admin, namespace):
     site().reader.list(CONFIG_MAP, namespace)
 
@@ -82,13 +95,12 @@ def test_an_expired_watch_lists_again(look, sandbox, site, admin, namespace):
 
 def test_what_may_not_be_watched_is_reported(look, site, admin, namespace):
     site().reader.list(SECRET, namespace)
-    assert look(limited_kubeconfig(admin, namespace))().by_rbac
+    assert "answered 403" in look(limited_kubeconfig(admin, namespace))()
 
 
 @pytest.mark.trial
-def test_watch_repairs_without_a_command_and_then_goes_quiet(own_sandbox, tmp_path):
-    box = own_sandbox()
-    admin, project = box.admin(), Project(box, copy_project(tmp_path / "project"), "demo")
+def test_watch_repairs_without_a_command_and_then_goes_quiet(demo, tmp_path):
+    box, admin, project = demo.box, demo.admin, demo.project
     lock = project.backend / ".pulumi/locks/organization/clearance/demo/someone.json"
     lock.parent.mkdir(parents=True, exist_ok=True)
     lock.write_text(
@@ -108,15 +120,9 @@ def test_watch_repairs_without_a_command_and_then_goes_quiet(own_sandbox, tmp_pa
         lock.unlink()
         until("Watching")
 
-        admin.patch(
-            SECRET.ref("org-acme", "credential-k7"),
-            {"data": {"azure.azureoperator.clientsecret": b64("rotated-password")}},
-        )
+        demo.rotate_azure_password("rotated-password")
         until("Watching", 2)
-        assert (
-            secret_value(admin.get(SECRET.ref("org-acme", "org-credential-k7")), "clientSecret")
-            == b"rotated-password"
-        )
+        assert demo.azure_password() == "rotated-password"
 
         box.control_plane.processes.stop(API_SERVER)
         box.control_plane.start_api_server()

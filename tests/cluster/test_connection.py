@@ -141,3 +141,19 @@ def test_a_stack_keeps_its_cluster_unless_told_to_move_to_that_very_one():
     assert compare({"uid": "b", "moveTo": "b"}, {"uid": "a"}).memory == {"uid": "b"}
     with pytest.raises(ClearanceError, match='moveTo: "c"'):
         compare({"uid": "c", "moveTo": "b"}, {"uid": "b"})
+
+
+def test_a_token_that_expires_during_a_run_is_read_again(tmp_path):
+    (file := tmp_path / "token").write_text(valid := "first")
+
+    def answer(request):
+        return Reply(200 if request.headers["Authorization"] == f"Bearer {valid}" else 401)
+
+    with serve(answer) as server:
+        api = Connection(kubeconfig_text({"server": server.url}, {"tokenFile": str(file)})).open()
+        api.get("/", "a")
+        file.write_text(valid := "second")
+        assert api.get("/", "a") == {}
+        valid = "never issued"
+        with pytest.raises(ApiError, match="rejects the credential"):
+            api.get("/", "a")

@@ -2,9 +2,9 @@ import pytest
 
 from clearance.cluster import patching
 from clearance.cluster.connection import Connection
-from clearance.cluster.kinds import CONFIG_MAP, SECRET, Kind
+from clearance.cluster.kinds import CONFIG_MAP, NAMESPACE, SECRET
 from clearance.cluster.ownership import OWNER, Action, Owner, claim, contains, patch_mark
-from clearance.cluster.plan import DesiredObject, FieldPatch, Mode
+from clearance.cluster.plan import DesiredObject, FieldPatch, Mode, Plan
 from clearance.core.unknown import UNKNOWN
 from clearance.sandbox.world import manifest
 from tests.support.access import gateway
@@ -91,7 +91,7 @@ def test_a_conditions_time_moves_only_with_its_status():
 
 
 def test_a_condition_written_meanwhile_survives(sandbox, admin, namespace):
-    ref = Kind("v1", "Namespace", "namespaces").ref("", namespace)
+    ref = NAMESPACE.ref("", namespace)
     pending = [
         manifest(
             "v1", "Namespace", "", namespace, status={"conditions": [{"type": "Theirs", "status": "True"}]}
@@ -108,3 +108,14 @@ def test_a_condition_written_meanwhile_survives(sandbox, admin, namespace):
         assert patching.write(Connection(server.kubeconfig).open(), ref, fields)
     assert [entry["type"] for entry in admin.get(ref)["status"]["conditions"]] == ["Theirs", "Ours"]
     assert patching.current(admin.get(ref), fields) == fields
+
+
+def test_nothing_is_created_in_a_namespace_that_is_being_deleted(site, admin, new_namespace):
+    dying, healthy = new_namespace(), new_namespace()
+    admin.patch(NAMESPACE.ref("", dying), {"metadata": {"finalizers": ["example.com/hold"]}})
+    admin.delete(NAMESPACE.ref("", dying))
+    doomed, fine = (DesiredObject(CONFIG_MAP.ref(home, "a"), isolated=True) for home in (dying, healthy))
+    pointer = FieldPatch(CONFIG_MAP.ref(healthy, "b"), "pointer", {}, after=[doomed.ref])
+    settled = site().settle(Plan(objects=[doomed, fine], patches=[pointer]))
+    assert ([claimed.desired for claimed in settled.claims], settled.patches) == ([fine], [])
+    assert [(f.check, f.blocks) for f in settled.findings] == [("cluster.namespace-terminating", False)]

@@ -42,6 +42,8 @@ def test_creation_replacement_and_a_vanished_object(project, admin, namespace):
 
     def declare(value, **flags):
         project.write_program(
+            # After a failed step, a current engine interrupts any program.
+            "import signal; signal.signal(signal.SIGINT, signal.SIG_DFL)\n"
             "import pulumi, pulumi_kubernetes as k8s\n"
             f"opts = pulumi.ResourceOptions(provider=k8s.Provider('p', **{flags!r}))\n"
             f"k8s.core.v1.ConfigMap('a', metadata={metadata!r}, data={{'v': {value!r}}}, opts=opts)\n"

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from pulumi import automation
@@ -47,7 +48,7 @@ class Engine(automation.PulumiCommand):
             **env,
             "PULUMI_AUTOMATION_API": "true",
         }
-        self._running: subprocess.Popen[str] | None = None
+        self._operations: list[subprocess.Popen[str]] = []
         self.interrupted = False
         if (command := shutil.which("pulumi", path=self._env.get("PATH"))) is None:
             remedy = "Install it, or try this under `clearance sandbox exec`."
@@ -64,9 +65,10 @@ class Engine(automation.PulumiCommand):
         on_output: Callable[[str], object] | None = None,
         on_error: Callable[[str], object] | None = None,
     ) -> automation.CommandResult:
-        if self.interrupted and args[0] in ("preview", "up", "refresh", "destroy"):
+        is_operation = args[0] in ("preview", "up", "refresh", "destroy")
+        if self.interrupted and is_operation:
             raise EngineError(automation.CommandResult("", "error: interrupted", 1))
-        self._running = process = subprocess.Popen(
+        process = subprocess.Popen(
             [self.command, "--non-interactive", *args],
             cwd=cwd,
             env=self._env | dict(additional_env),
@@ -77,6 +79,9 @@ class Engine(automation.PulumiCommand):
             errors="replace",
             start_new_session=True,
         )
+        if is_operation:
+            self._operations[:] = [process]
+            self._signal_once()
         try:
             stdout, stderr = process.communicate()
         except KeyboardInterrupt:
@@ -90,10 +95,14 @@ class Engine(automation.PulumiCommand):
 
     def interrupt(self) -> None:
         """Ask the running command to stop, once, and start no further operation."""
-        if not self.interrupted:
-            self.interrupted = True
-            if self._running:
-                self._running.send_signal(signal.SIGINT)
+        self.interrupted = True
+        self._signal_once()
+
+    def _signal_once(self) -> None:
+        # `pop` is atomic, and a lock could deadlock in a signal handler.
+        with suppress(IndexError):
+            while self.interrupted:
+                self._operations.pop().send_signal(signal.SIGINT)
 
 
 class Workspace(automation.LocalWorkspace):

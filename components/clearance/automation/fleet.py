@@ -94,6 +94,8 @@ def run_fleet(
 
     After Ctrl-C it waits for the running engines to save their state, and returns.
     """
+    if strays := set(canaries) - {stack.name for stack in stacks}:
+        raise ValueError(f"These canaries are not among the stacks: {', '.join(sorted(strays))}")
     listener = progress or Progress()
     outcomes = {stack.name: Outcome(stack.name) for stack in stacks}
     is_interrupted = False

@@ -5,11 +5,10 @@ import time
 from collections.abc import Callable
 
 from clearance.cluster.api import Api, ApiError, Cause
-from clearance.cluster.connection import Connection
 from clearance.cluster.footprint import Footprint, Scope, version
 from clearance.cluster.kinds import Ref
+from clearance.cluster.kubeconfig import Access, KubeconfigError
 from clearance.cluster.reader import list_all
-from clearance.core.errors import ClearanceError
 from clearance.core.types import Json
 
 # The server ends each watch after this long, which bounds the life of a closed lookout's threads.
@@ -23,12 +22,12 @@ class Lookout:
 
     def __init__(
         self,
-        connection: Connection,
+        access: Access,
         footprint: Footprint,
         on_change: Callable[[str], object],
-        on_blind: Callable[[ApiError], object],
+        on_blind: Callable[[str], object],
     ) -> None:
-        self._connection, self._footprint = connection, footprint
+        self._access, self._footprint = access, footprint
         self._on_change, self._on_blind = on_change, on_blind
         self._closed = threading.Event()
         self._api: Api | None = None
@@ -47,22 +46,17 @@ class Lookout:
             try:
                 if not self._list_and_watch(scope):
                     self._closed.wait(_UNSERVED_KIND_SECONDS)
-            except ApiError as failure:
-                if failure.cause is Cause.FORBIDDEN:
-                    self._on_blind(failure)
+            except (ApiError, KubeconfigError) as failure:
+                if isinstance(failure, KubeconfigError) or failure.cause is Cause.FORBIDDEN:
+                    self._on_blind(failure.message)
                     return
-                if failure.cause is Cause.REJECTED:
-                    # A token from a plugin or a file has expired.
-                    self._api = None
-            except ClearanceError:
-                pass
             lasted = time.monotonic() - start > _LONGEST_RETRY_SECONDS
             pause = 0 if lasted else min(pause * 2 or 0.5, _LONGEST_RETRY_SECONDS)
 
     def _list_and_watch(self, scope: Scope) -> bool:
         """False if the kind is not served."""
         with self._lock:
-            api = self._api = self._api or self._connection.open()
+            api = self._api = self._api or Api(self._access)
         selectors = _selectors(scope)
         listing = list_all(api, scope.kind, scope.namespace, selectors, keep=scope.covers)
         present = {scope.kind.ref_of(item): item["metadata"] for item in listing.items} if listing else {}

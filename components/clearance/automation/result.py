@@ -39,7 +39,7 @@ class Result:
     errors: list[str]
     """Why it failed, in the engine's words."""
     outputs: dict[str, Any] = field(repr=False)
-    """After a preview, the planned ones, with None for what is unknown. Otherwise the stored ones."""
+    """A preview's planned ones, with None for the unknown, or else the stored ones. Secrets are masked."""
     log: str = field(repr=False)
     locked: bool = False
     """It failed because someone else holds the stack's lock."""

@@ -1,5 +1,6 @@
 """One stack: preview, up, refresh and destroy, each with a `Result`."""
 
+import json
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -117,11 +118,6 @@ class Stack:
         """From any thread: the engine finishes its steps and saves its state, and no further run starts."""
         self._engine.interrupt()
 
-    @property
-    def folder(self) -> Path:
-        """Where relative paths start."""
-        return self._source.folder
-
     def _run(self, operation: Operation, on_change: OnChange, **options: bool) -> Result:
         recorder = Recorder(on_change, is_refresh=operation == "refresh")
         failure: Exception | None = None
@@ -165,7 +161,11 @@ def _operate(
 
 def _stored_outputs(stack: automation.Stack) -> dict[str, Any]:
     with suppress(EngineError):
-        return {name: output.value for name, output in stack.outputs().items()}
+        # Not `stack.outputs()`, which decrypts secrets.
+        command = ["stack", "output", "--json", f"--stack={stack.name}"]
+        return dict(
+            json.loads(stack.workspace.pulumi_command.run(command, stack.workspace.work_dir, {}).stdout)
+        )
     return {}
 
 

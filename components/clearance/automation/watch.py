@@ -2,13 +2,11 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import replace
 from queue import Empty, SimpleQueue
 
 from clearance.automation.lookout import Lookout
 from clearance.automation.result import Result
 from clearance.automation.stack import Stack
-from clearance.cluster.connection import locate_kubeconfig
 
 _FIRST_BACKOFF_SECONDS = 5
 _LONGEST_BACKOFF_SECONDS = 600
@@ -37,7 +35,8 @@ class Watcher:
         reason, failures = "start", 0
         while not self._is_stopping:
             self._on_notice(f"Reconciling: {reason}.")
-            result = self._stack.up(refresh=True)
+            # A refresh uses the credential in the state. If that was revoked, only a plain `up` replaces it.
+            result = self._stack.up(refresh=failures % 2 == 0)
             self._on_result(result)
             if self._is_stopping:
                 break
@@ -56,11 +55,13 @@ class Watcher:
         lookout = self._lookout(result)
         state = "Watching" if result.succeeded else "Backing off"
         self._on_notice(f"{state}. The next run is in {pause:g} s at the latest.")
+        # A change may be the cure for a failure, but must not make failing runs follow each other at once.
+        quiet = self._debounce if result.succeeded else max(self._debounce, _FIRST_BACKOFF_SECONDS)
         try:
             first = self._next_change(pause)
-            latest = time.monotonic() + self._debounce * _LONGEST_DEBOUNCE_FACTOR
+            latest = time.monotonic() + quiet * _LONGEST_DEBOUNCE_FACTOR
             others = 0
-            while first and time.monotonic() < latest and self._next_change(self._debounce):
+            while first and time.monotonic() < latest and self._next_change(quiet):
                 others += 1
         finally:
             if lookout:
@@ -76,13 +77,15 @@ class Watcher:
             return None
 
     def _lookout(self, result: Result) -> Lookout | None:
-        if (connection := result.footprint.connection) is None:
+        if (access := result.footprint.access) is None:
             return None
+        # A child's name is the cluster's, a slash, and the object's key.
+        deleted = {f"{c.kind}/{c.name.partition('/')[2]}" for c in result.changes if c.operation == "delete"}
         return Lookout(
-            replace(connection, kubeconfig=locate_kubeconfig(connection.kubeconfig, self._stack.folder)),
-            result.footprint,
+            access,
+            result.footprint.without(deleted),
             self._changes.put,
-            lambda failure: self._on_notice(f"Left to the interval. {failure.message}"),
+            lambda cause: self._on_notice(f"Left to the interval. {cause}"),
         )
 
 

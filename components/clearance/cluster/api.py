@@ -1,10 +1,11 @@
 """Requests to one Kubernetes API server."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from enum import StrEnum
-from urllib.parse import urlencode, urlsplit
+from urllib.parse import urlencode
 
 from clearance.cluster.credentials import authenticate
 from clearance.cluster.kubeconfig import Access, KubeconfigError
@@ -17,6 +18,7 @@ from clearance.core.types import Json, dig
 FIELD_MANAGER = "clearance"
 DEFAULT_SECONDS = 30.0
 _LONGEST_DETAIL = 500
+_RENEWABLE = ("auth-provider", "exec", "tokenFile")
 
 
 class Cause(StrEnum):
@@ -54,18 +56,11 @@ class Api:
     """Safe to share between threads. The constructor may raise `KubeconfigError`."""
 
     def __init__(self, access: Access, seconds: float = DEFAULT_SECONDS) -> None:
-        tls, headers = authenticate(access)
-        self._headers = headers | {"Accept": "application/json, */*", "User-Agent": FIELD_MANAGER}
+        self.access = access
         self._base = str(access.cluster["server"]).rstrip("/")
         self._seconds = seconds
-        proxy, server_name = (str(access.cluster.get(key) or "") for key in ("proxy-url", "tls-server-name"))
-        try:
-            address = urlsplit(self._base)
-            self._http = Http(tls, proxy=proxy or proxy_for(self._base), server_name=server_name)
-        except (ValueError, ImportError):
-            remedy = "Correct the URL. A SOCKS proxy needs the package PySocks."
-            raise KubeconfigError("The kubeconfig's `server` or its proxy cannot be used.", remedy) from None
-        self.server = f"{address.scheme}://{address.netloc.rpartition('@')[2]}"
+        self._log_in()
+        self.server = re.sub(r"://(?:[^/]*@)?([^/?#]*).*", r"://\1", self._base)
         """The address without any password or path, for messages."""
 
     def get(self, path: str, subject: str, query: Mapping[str, str | int] | None = None) -> Json | None:
@@ -105,6 +100,9 @@ class Api:
             )
         except NetworkError as failure:
             raise self._no_answer(failure, subject) from None
+        if response.status == 401 and self._renewed():
+            return self.send(method, path, subject, body, query=query, content_type=content_type)
+        self._has_worked |= response.status != 401
         if response.status == 404:
             return None
         answer = response.json()
@@ -123,6 +121,29 @@ class Api:
                 yield event
         except NetworkError as failure:
             raise self._no_answer(failure, subject) from None
+
+    def _log_in(self) -> None:
+        tls, headers = authenticate(self.access)
+        proxy, server_name = (
+            str(self.access.cluster.get(key) or "") for key in ("proxy-url", "tls-server-name")
+        )
+        try:
+            self._http = Http(tls, proxy=proxy or proxy_for(self._base), server_name=server_name)
+        except (ValueError, ImportError):
+            remedy = "Correct the URL. A SOCKS proxy needs the package PySocks."
+            raise KubeconfigError("The kubeconfig's `server` or its proxy cannot be used.", remedy) from None
+        self._headers = headers | {"Accept": "application/json, */*", "User-Agent": FIELD_MANAGER}
+        self._has_worked = False
+
+    def _renewed(self) -> bool:
+        """A token from a plugin or a file can expire in the middle of a long run."""
+        if not self._has_worked or not any(self.access.user.get(key) for key in _RENEWABLE):
+            return False
+        try:
+            self._log_in()
+        except KubeconfigError:
+            return False
+        return True
 
     def _url(self, path: str, query: Mapping[str, str | int] | None) -> str:
         return f"{self._base}{path}?{urlencode(query)}" if query else self._base + path

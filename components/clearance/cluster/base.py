@@ -1,7 +1,7 @@
 """The life of every domain's component: resolve, plan, check, and only then write."""
 
 import asyncio
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
@@ -16,6 +16,7 @@ from clearance.core.check_resource import Check, as_run_error
 from clearance.core.config import ConfigModel, parse
 from clearance.core.inputs import Provenance, is_plain, later
 from clearance.core.probe import Verdict
+from clearance.core.redaction import Secrets
 from clearance.core.types import Json
 from clearance.core.waivers import Waiver, parse_waivers
 
@@ -91,6 +92,10 @@ class PlannedComponent(pulumi.ComponentResource, Generic[Config, DomainPlan]):
         """Register the children. Override it to add resources that are not Kubernetes objects."""
         return cleared.write()
 
+    def respell(self, secret: str) -> Iterable[str]:
+        """Other forms that the domain gives a value, which are as secret as the value is."""
+        return ()
+
     def summarize(self, cleared: Cleared[DomainPlan]) -> Json:
         return cleared.plan.outputs
 
@@ -107,6 +112,7 @@ class PlannedComponent(pulumi.ComponentResource, Generic[Config, DomainPlan]):
         provenance.secrets |= session.secrets
         with as_run_error(provenance):
             config = parse(self._model, await provenance.resolve(arguments), self._section)
+            provenance.secrets |= Secrets.of([list(self.respell(text)) for text in provenance.secrets.values])
             waivers = session.waivers + parse_waivers(await provenance.resolve(waive))
             plan, settlement = await asyncio.to_thread(self._plan, config, session.site(waivers))
             check = Check(

@@ -8,13 +8,12 @@ from typing import Any
 import pulumi
 import pulumi_kubernetes
 
-from clearance.cluster import identity
+from clearance.cluster import footprint, identity
 from clearance.cluster.connection import Connection, locate_kubeconfig
 from clearance.cluster.kubeconfig import is_contents
 from clearance.cluster.model import SECTION, ClusterConfig
 from clearance.cluster.ownership import Owner
 from clearance.cluster.session import Session
-from clearance.core import journal
 from clearance.core.check_resource import Check, as_run_error
 from clearance.core.config import parse
 from clearance.core.findings import skipped
@@ -98,8 +97,8 @@ class Cluster(pulumi.ComponentResource):
                 connection = Connection(
                     locate_kubeconfig(config.kubeconfig, self._project_dir), config.context
                 )
-                journal.record("connection", [connection.to_json()])
                 api = await asyncio.to_thread(connection.open)
+                footprint.note_access(api.access)
                 uid = await asyncio.to_thread(identity.read_uid, api)
             waiting = skipped(
                 "cluster.unknown", SECTION, "The kubeconfig is not known yet, so checks wait for `up`."

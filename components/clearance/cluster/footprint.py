@@ -2,12 +2,12 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-from clearance.cluster.connection import Connection
 from clearance.cluster.kinds import Kind, Ref
+from clearance.cluster.kubeconfig import Access
 from clearance.core import journal
 from clearance.core.types import Json
 
@@ -32,7 +32,8 @@ class Scope:
 
 @dataclass(frozen=True)
 class Footprint:
-    connection: Connection | None
+    access: Access | None
+    """As the run resolved it, in an environment that need not be the watcher's."""
     found: Mapping[Scope, frozenset[str]]
     """The keys of the objects that each read found."""
     versions: Mapping[str, frozenset[str]]
@@ -52,9 +53,17 @@ class Footprint:
         entries = journal.replay(path, "version")
         for entry in entries:
             versions[entry["subject"]] |= {entry["version"]}
-        connections = [Connection.from_json(entry) for entry in journal.replay(path, "connection")]
+        accesses = [Access(**entry) for entry in journal.replay(path, "access")]
         written = frozenset(entry["subject"] for entry in entries if entry["written"])
-        return cls(next(iter(connections), None), dict(found), dict(versions), written)
+        return cls(next(iter(accesses), None), dict(found), dict(versions), written)
+
+    def without(self, subjects: Collection[str]) -> "Footprint":
+        """After the run has deleted these objects."""
+        found = {
+            scope: frozenset(key for key in keys if f"{scope.kind.name}/{key}" not in subjects)
+            for scope, keys in self.found.items()
+        }
+        return replace(self, found=found)
 
     def knows(self, ref: Ref, metadata: Json) -> bool:
         return version(metadata) in self.versions.get(str(ref), ())
@@ -74,6 +83,10 @@ def version(metadata: Json) -> str:
     return json.dumps(
         [metadata.get("uid"), int(metadata["generation"]), metadata.get("labels") or {}], sort_keys=True
     )
+
+
+def note_access(access: Access) -> None:
+    journal.record("access", [asdict(access)])
 
 
 def note_read(scope: Scope, manifests: Iterable[Json]) -> None:

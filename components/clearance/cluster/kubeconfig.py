@@ -50,7 +50,7 @@ def read_files(paths: Sequence[Path]) -> Json:
         merged["current-context"] = merged.get("current-context") or config.get("current-context")
         for section in ("cluster", "context", "user"):
             merged[f"{section}s"] += [
-                {"name": name, section: _anchored(body, path.parent)}
+                {"name": name, section: _anchored(body, path.absolute().parent)}
                 for name, body in _entries(config, section).items()
             ]
     return merged
@@ -96,5 +96,5 @@ def _anchored(body: Json, folder: Path) -> Json:
     body = body | {key: str(folder / str(body[key])) for key in FILE_KEYS if body.get(key)}
     plugin = body.get("exec")
     if isinstance(plugin, dict) and os.sep in str(plugin.get("command")):
-        body["exec"] = plugin | {"command": str(folder.absolute() / plugin["command"])}
+        body["exec"] = plugin | {"command": str(folder / plugin["command"])}
     return body

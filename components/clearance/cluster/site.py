@@ -1,7 +1,7 @@
 """Everything outside its own config that a domain may plan from."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
 
@@ -9,12 +9,12 @@ from clearance.cluster.api import ApiError, Cause
 from clearance.cluster.connection import Connection
 from clearance.cluster.kinds import NAMESPACE, Ref
 from clearance.cluster.ownership import Claim, Owner, claim
-from clearance.cluster.plan import FieldPatch, Plan
+from clearance.cluster.plan import DesiredObject, FieldPatch, Mode, Plan
 from clearance.cluster.reader import Reader
 from clearance.core import clock
 from clearance.core.errors import ClearanceError
 from clearance.core.findings import Finding, error, skipped, warning
-from clearance.core.types import Json
+from clearance.core.types import Json, dig
 from clearance.core.waivers import Waiver
 
 
@@ -71,30 +71,54 @@ class Site:
         live, unread = self._find(
             [desired.ref for desired in plan.objects] + [patch.ref for patch in plan.patches]
         )
-        claims = [claim(desired, live.get(desired.ref), self.owner) for desired in plan.objects]
-        patches = [(patch, self.owner.patch_refusal(patch, live.get(patch.ref))) for patch in plan.patches]
+        homeless, notes = self._homeless(
+            [d for d in plan.objects if d.mode is Mode.WRITE and d.ref not in live]
+        )
+        claims = [claim(d, live.get(d.ref), self.owner) for d in plan.objects if d.ref not in homeless]
+        patches = [
+            (patch, self.owner.patch_refusal(patch, live.get(patch.ref)))
+            for patch in plan.patches
+            if homeless.isdisjoint(patch.after)
+        ]
         refusals = [refusal for _, refusal in (*claims, *patches) if refusal]
         return Settlement(
-            [*plan.findings, *unread, *refusals, *self._missing_namespaces(claims)],
+            [*plan.findings, *unread, *refusals, *notes],
             [claimed for claimed, _ in claims if claimed],
             [patch for patch, refusal in patches if not refusal],
         )
 
-    def _missing_namespaces(self, claims: list[tuple[Claim | None, Finding | None]]) -> list[Finding]:
-        """A warning, and not in `up`, since the user's own program may be about to create them."""
-        wanted = {NAMESPACE.ref("", c.desired.ref.namespace) for c, _ in claims if c and c.live is None}
-        if not (self.reader and self.previewing):
-            return []
+    def _homeless(self, new: list[DesiredObject]) -> tuple[set[Ref], list[Finding]]:
+        """The new objects whose namespace is being deleted, which would fail the update of all others."""
+        homes = {
+            desired.ref: NAMESPACE.ref("", desired.ref.namespace) for desired in new if desired.ref.namespace
+        }
+        if (namespaces := self._namespaces(set(homes.values()))) is None:
+            return set(), []
+        doomed = [
+            d for d in new if dig(namespaces.get(homes.get(d.ref, d.ref)), "metadata", "deletionTimestamp")
+        ]
+        message, remedy = (
+            "Its namespace is being deleted, so it cannot be created.",
+            "Create the namespace again.",
+        )
+        findings = [
+            replace(error("cluster.namespace-terminating", str(d.ref), message, remedy), isolated=d.isolated)
+            for d in doomed
+        ]
+        # Only a warning, and none in `up`, since the user's own program may be about to create them.
+        for ref in set(homes.values()) - namespaces.keys() if self.previewing else ():
+            message = "This namespace does not exist, so `up` cannot write to it."
+            findings.append(warning("cluster.namespace-missing", str(ref), message, "Create it first."))
+        return {desired.ref for desired in doomed}, findings
+
+    def _namespaces(self, refs: set[Ref]) -> dict[Ref, Json] | None:
+        """None if they cannot be seen."""
         try:
-            missing = {ref for ref in wanted if ref.name} - self.reader.find(wanted).keys()
+            return self.reader.find(refs) if self.reader else None
         except ApiError as failure:
             if failure.cause is not Cause.FORBIDDEN:
                 raise
-            return []
-        message = "This namespace does not exist, so `up` cannot write to it."
-        return [
-            warning("cluster.namespace-missing", str(ref), message, "Create it first.") for ref in missing
-        ]
+            return None
 
     def _find(self, refs: list[Ref]) -> tuple[dict[Ref, Json], list[Finding]]:
         live: dict[Ref, Json] = {}

@@ -7,7 +7,6 @@ import shutil
 import subprocess
 import textwrap
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import click
 import yaml
@@ -19,7 +18,7 @@ from clearance.core.findings import error
 from clearance.core.types import Json, dig
 from clearance.sandbox import world
 from clearance.sandbox.admin import Admin
-from clearance.sandbox.sandbox import Sandbox
+from clearance.sandbox.sandbox import Sandbox, throwaway
 
 _PROJECT_FILES = ("Pulumi.yaml", "__main__.py", "stacks/Pulumi.demo.yaml")
 _CAPZ = "infrastructure.cluster.x-k8s.io/v1beta1"
@@ -34,18 +33,11 @@ _TOTALS = re.compile(r"^Resources:\n((?: +.*\n)+)", re.MULTILINE)
 
 
 def run_demo(*, offline_plugin: bool) -> None:
-    with TemporaryDirectory(prefix="clearance-demo-") as temporary:
-        sandbox = Sandbox(Path(temporary, "sandbox"))
-        try:
-            _say("Starting a real Kubernetes API server, with Spinnaker, Azure and ARO objects in it.")
-            sandbox.up(offline_plugin=offline_plugin)
-            if offline_plugin:
-                _show(
-                    "The Pulumi engine is real too. Its Kubernetes plugin is the sandbox's offline stand-in."
-                )
-            _Story(sandbox, copy_project(Path(temporary, "project"))).tell()
-        finally:
-            sandbox.down()
+    _say("Starting a real Kubernetes API server, with Spinnaker, Azure and ARO objects in it.")
+    with throwaway(offline_plugin=offline_plugin) as sandbox:
+        if offline_plugin:
+            _show("The Pulumi engine is real too. Its Kubernetes plugin is the sandbox's offline stand-in.")
+        _Story(sandbox, copy_project(sandbox.folder / "project")).tell()
     _say("The sandbox is gone. `clearance sandbox up` starts one that stays.")
 
 

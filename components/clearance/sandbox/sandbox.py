@@ -7,6 +7,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import NoReturn
 
 from clearance.cluster.connection import Connection
@@ -154,11 +155,7 @@ class Sandbox:
         # Shared, so that the official plugin is downloaded once.
         plugins = Path(os.environ.get("PULUMI_HOME") or Path.home() / ".pulumi") / "plugins"
         if offline_plugin:
-            launcher = self.folder / "bin" / _PLUGIN
-            launcher.write_text(
-                f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -m clearance.sandbox.plugin "$@"\n'
-            )
-            launcher.chmod(0o700)
+            install_offline_plugin(self.folder / "bin")
         else:
             plugins.mkdir(parents=True, exist_ok=True)
             (self.folder / "pulumi-home" / "plugins").symlink_to(plugins.absolute())
@@ -170,6 +167,25 @@ class Sandbox:
 
     def _error(self, message: str, remedy: str) -> ClearanceError:
         return ClearanceError(error("sandbox.folder", str(self.folder), message, remedy))
+
+
+@contextmanager
+def throwaway(**options: bool) -> Iterator[Sandbox]:
+    """A running sandbox in a temporary folder, where other files may go too. It takes `up`'s options."""
+    with TemporaryDirectory(prefix="clearance-") as folder:
+        sandbox = Sandbox(Path(folder))
+        try:
+            sandbox.up(**options)
+            yield sandbox
+        finally:
+            sandbox.down()
+
+
+def install_offline_plugin(folder: Path) -> None:
+    """The engine prefers a plugin on PATH to one that it has downloaded."""
+    launcher = folder / _PLUGIN
+    launcher.write_text(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -m clearance.sandbox.plugin "$@"\n')
+    launcher.chmod(0o700)
 
 
 @contextmanager

@@ -1,11 +1,13 @@
 """The sandbox's programs, installed from conda-forge into the user's cache."""
 
 import asyncio
+import json
 import os
 import platform
 import shutil
 import subprocess
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 from tempfile import mkdtemp
 
@@ -32,24 +34,24 @@ def cache_dir() -> Path:
     return Path(os.environ.get("CLEARANCE_CACHE_DIR") or platformdirs.user_cache_path("clearance")).absolute()
 
 
-def ensure_tools() -> Path:
-    """The folder with the programs, downloaded if this is the first time."""
-    prefix = cache_dir() / f"tools-{digest(repr(_PACKAGES))[:8]}"
+def ensure_tools(packages: Mapping[str, str] = _PACKAGES) -> Path:
+    """The folder with the programs, downloaded if this is the first time. `packages` gives version ranges."""
+    prefix = cache_dir() / f"tools-{digest(repr(packages))[:8]}"
     if not prefix.is_dir():
-        _install_atomically(prefix)
+        _install_atomically(prefix, packages)
     return prefix / "bin"
 
 
-def _install_atomically(prefix: Path) -> None:
+def _install_atomically(prefix: Path, packages: Mapping[str, str]) -> None:
     if os.name != "posix":
         raise _unsupported()
     prefix.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-    print("Downloading etcd, Kubernetes and Pulumi from conda-forge. This happens once.", file=sys.stderr)
+    print(f"Downloading from conda-forge, once: {', '.join(packages)}.", file=sys.stderr)
     staging = Path(mkdtemp(prefix="download-", dir=prefix.parent))
     try:
         # In a process of its own, since Ctrl-C cannot interrupt the installer's native threads.
         status = subprocess.run(
-            [sys.executable, "-m", __name__, staging], stdout=sys.stderr, check=False
+            [sys.executable, "-m", __name__, staging, json.dumps(packages)], stdout=sys.stderr, check=False
         ).returncode
         if status == _NO_BUILD:
             raise _unsupported()
@@ -69,11 +71,11 @@ def _unsupported() -> ClearanceError:
     return ClearanceError(error("sandbox.platform", "sandbox", message, _USE_A_CLUSTER))
 
 
-async def _download(staging: Path) -> int:
+async def _download(staging: Path, packages: Mapping[str, str]) -> int:
     import rattler
     from rattler.exceptions import SolverError
 
-    specs = [f"{name} {versions}" for name, versions in _PACKAGES.items()]
+    specs = [f"{name} {versions}" for name, versions in packages.items()]
     try:
         records = await rattler.solve(
             ["conda-forge"],
@@ -82,7 +84,7 @@ async def _download(staging: Path) -> int:
             virtual_packages=rattler.VirtualPackage.detect(),
         )
         # These are Go programs and scripts. What they pull in, a second Python above all, is not needed.
-        wanted = [record for record in records if record.name.normalized in _PACKAGES]
+        wanted = [record for record in records if record.name.normalized in packages]
         await rattler.install(wanted, staging / "prefix", cache_dir=staging / "packages", show_progress=True)
     except SolverError:
         return _NO_BUILD
@@ -94,4 +96,4 @@ async def _download(staging: Path) -> int:
 
 if __name__ == "__main__":
     # The installer's threads can crash a normal interpreter shutdown.
-    os._exit(asyncio.run(_download(Path(sys.argv[1]))))
+    os._exit(asyncio.run(_download(Path(sys.argv[1]), json.loads(sys.argv[2]))))

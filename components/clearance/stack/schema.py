@@ -23,7 +23,7 @@ _SECURE = {
 
 def section_models() -> dict[str, type[BaseModel]]:
     """`waive` is a list of its model."""
-    return {"cluster": ClusterConfig, "waive": Waiver} | {name: section_of(name).model for name in DOMAINS}
+    return {"cluster": ClusterConfig, "waive": Waiver, **{name: section_of(name).model for name in DOMAINS}}
 
 
 def schema() -> Json:

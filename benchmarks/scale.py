@@ -1,0 +1,190 @@
+"""Clearance beside a bare Pulumi program, OpenTofu and kubectl, all writing the same ConfigMaps.
+
+python -m benchmarks.scale [WORKLOADS...]
+"""
+
+import json
+import os
+import statistics
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from tempfile import TemporaryFile
+
+import psutil
+
+from clearance.core.report import render_table
+from clearance.core.types import Json
+from clearance.gcp.model import GcpConfig
+from clearance.gcp.section import plan
+from clearance.sandbox.sandbox import Sandbox, throwaway
+from clearance.sandbox.tools import ensure_tools
+from clearance.sandbox.world import manifest
+from tests.support.engine import Project
+from tests.support.sites import site_for
+from tests.support.stacks import gcp
+
+SIZES = (100, 1000)
+SHORT_RUNS = 3
+TOFU = {"opentofu": ">=1.9", "terraform-provider-kubernetes": ">=3"}
+SKIP_CHECKPOINTS = {"PULUMI_EXPERIMENTAL": "true", "PULUMI_SKIP_CHECKPOINTS": "true"}
+BARE_PROGRAM = """\
+import json, pathlib, pulumi_kubernetes as kubernetes
+
+for item in json.loads(pathlib.Path("objects.json").read_text())["items"]:
+    kubernetes.core.v1.ConfigMap(item["metadata"]["name"], metadata=item["metadata"], data=item["data"])
+"""
+COMPARISONS = (
+    ("Clearance: first up", "bare Pulumi: first up"),
+    ("Clearance: first up, no checkpoints", "bare Pulumi: first up, no checkpoints"),
+    ("Clearance: preview", "bare Pulumi: preview"),
+    ("Clearance: first up", "OpenTofu: apply"),
+    ("Clearance: first up", "kubectl apply"),
+    ("Clearance: check", "OpenTofu: plan"),
+)
+
+
+class Race:
+    """One size, in one sandbox. Each contender writes to a namespace of its own."""
+
+    def __init__(self, sandbox: Sandbox, size: int) -> None:
+        self._sandbox, self._names = sandbox, [f"workload-{index}" for index in range(size)]
+        self.seconds: dict[str, float] = {}
+        self.python_megabytes: dict[str, float] = {}
+
+    def kubectl(self) -> None:
+        folder = self._place("kubectl")
+        (folder / "objects.json").write_text(json.dumps(self._objects("kubectl")))
+        self._time("kubectl apply", "kubectl apply --server-side --filename=objects.json", folder)
+
+    def opentofu(self) -> None:
+        tools, folder = ensure_tools(TOFU), self._place("opentofu")
+        resources = {
+            item["metadata"]["name"]: {"metadata": item["metadata"], "data": item["data"]}
+            for item in self._objects("opentofu")["items"]
+        }
+        source = {"source": "registry.terraform.io/hashicorp/kubernetes"}
+        module = {
+            "terraform": {"required_providers": {"kubernetes": source}},
+            "provider": {"kubernetes": {"config_path": str(self._sandbox.kubeconfig)}},
+            "resource": {"kubernetes_config_map_v1": resources},
+        }
+        (folder / "main.tf.json").write_text(json.dumps(module))
+        tofu = tools / "tofu"
+        subprocess.run(
+            [tofu, "init", f"-plugin-dir={tools.parent / 'plugins'}"],
+            cwd=folder,
+            check=True,
+            capture_output=True,
+        )
+        self._time("OpenTofu: apply", f"{tofu} apply -auto-approve", folder)
+        self._time(
+            "OpenTofu: plan", f"{tofu} plan -refresh=false -detailed-exitcode", folder, runs=SHORT_RUNS
+        )
+
+    def bare_pulumi(self) -> None:
+        def declare(project: Project, namespace: str) -> None:
+            (project.folder / "objects.json").write_text(json.dumps(self._objects(namespace)))
+            project.write_program(BARE_PROGRAM)
+
+        self._pulumi("bare Pulumi", declare)
+
+    def clearance(self) -> None:
+        project = self._pulumi(
+            "Clearance", lambda project, namespace: project.configure(gcp=gcp(namespace, *self._names))
+        )
+        self._time("Clearance: check", "clearance check --stack=test", project.folder, runs=SHORT_RUNS)
+        self._time("Clearance: --help", "clearance --help", project.folder, runs=SHORT_RUNS)
+
+    def _pulumi(self, who: str, declare: Callable[[Project, str], None]) -> Project:
+        for variant, extra in ((", no checkpoints", SKIP_CHECKPOINTS), ("", {})):
+            namespace = f"{who.lower().replace(' ', '-')}-{len(extra)}"
+            project = Project(self._sandbox, self._place(namespace))
+            declare(project, namespace)
+            self._time(
+                f"{who}: first up{variant}",
+                "pulumi up --yes --skip-preview",
+                project.folder,
+                project.env | extra,
+            )
+        self._time(
+            f"{who}: preview", "pulumi preview --expect-no-changes", project.folder, project.env, SHORT_RUNS
+        )
+        return project
+
+    def _place(self, namespace: str) -> Path:
+        self._sandbox.admin().apply(manifest("v1", "Namespace", "", namespace))
+        (folder := self._sandbox.folder / namespace).mkdir()
+        return folder
+
+    def _objects(self, namespace: str) -> Json:
+        config = GcpConfig.model_validate(gcp(namespace, *self._names))
+        wanted = plan(config, site_for(None, self._sandbox.folder)).objects
+        items = [
+            manifest("v1", "ConfigMap", namespace, item.ref.name, data=item.body["data"]) for item in wanted
+        ]
+        return {"apiVersion": "v1", "kind": "List", "items": items}
+
+    def _time(
+        self, name: str, command: str, folder: Path, env: Mapping[str, str] | None = None, runs: int = 1
+    ) -> None:
+        samples = [measure(command, folder, env or self._sandbox.environment()) for _ in range(runs)]
+        self.seconds[name] = statistics.median(seconds for seconds, _ in samples)
+        self.python_megabytes[name] = max(megabytes for _, megabytes in samples)
+        print(f"{name}: {self.seconds[name]:.2f} s", file=sys.stderr)
+
+
+def measure(command: str, folder: Path, env: Mapping[str, str]) -> tuple[float, float]:
+    """The seconds, and the sampled peak of all Python processes together, in MB."""
+    peak, ended = [0], threading.Event()
+
+    def sample(root: psutil.Process) -> None:
+        while not ended.wait(0.25):
+            with suppress(psutil.Error):
+                family = (root, *root.children(recursive=True))
+                peak.append(
+                    sum(
+                        process.memory_info().rss
+                        for process in family
+                        if "python" in Path(process.exe()).name
+                    )
+                )
+
+    with TemporaryFile("w+") as output:
+        start = time.perf_counter()
+        process = psutil.Popen(
+            command.split(), cwd=folder, env=env, stdin=subprocess.DEVNULL, stdout=output, stderr=output
+        )
+        threading.Thread(target=sample, args=(process,), daemon=True).start()
+        os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
+        seconds = time.perf_counter() - start
+        ended.set()
+        output.seek(0)
+        assert process.wait() == 0, output.read()
+    return seconds, max(peak) / 1e6
+
+
+def main() -> None:
+    for size in [int(word) for word in sys.argv[1:]] or SIZES:
+        offline_plugin = os.environ.get("CLEARANCE_PLUGIN", "offline") == "offline"
+        with throwaway(crds=False, demo_objects=False, offline_plugin=offline_plugin) as sandbox:
+            race = Race(sandbox, size)
+            for contender in (race.kubectl, race.opentofu, race.bare_pulumi, race.clearance):
+                contender()
+        times = [
+            (name, f"{seconds:.2f}", f"{race.python_megabytes[name]:.0f}")
+            for name, seconds in race.seconds.items()
+        ]
+        ratios = [
+            (ours, theirs, f"{race.seconds[ours] / race.seconds[theirs]:.2f}") for ours, theirs in COMPARISONS
+        ]
+        print(f"\n{size:,} workloads", render_table(("run", "seconds", "Python MB"), times), sep="\n")
+        print(render_table(("run", "against", "ratio"), ratios), flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,38 @@
+"""`clearance demo` as a new user gets it."""
+
+import site
+import subprocess
+import sys
+import sysconfig
+
+import pytest
+
+from tests.support.engine import REPOSITORY
+
+pytestmark = pytest.mark.trial
+
+
+def test_the_demo_runs_from_a_wheel_outside_the_checkout(tmp_path):
+    def run(*command):
+        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
+
+    run(sys.executable, "-m", "venv", "venv")
+    python = tmp_path / "venv/bin/python"
+    run(python, "-m", "pip", "install", "--no-deps", REPOSITORY)
+    # The dependencies are borrowed, since installing the cloud SDKs again would take minutes.
+    packages = sysconfig.get_path("purelib", vars={"base": tmp_path / "venv"})
+    (tmp_path / packages / "borrowed.pth").write_text(site.getsitepackages()[0])
+    assert run(python, "-c", "import clearance; print(clearance.__file__)").startswith(packages)
+
+    story = run(tmp_path / "venv/bin/clearance", "demo")
+    for line in (
+        "error [kubernetes.rejected]",
+        "nothing was written",
+        "org-credential-k7",
+        "True: Default ingress",
+        " unchanged",
+    ):
+        assert line in story
+    assert len(story.splitlines()) < 40

@@ -1,0 +1,54 @@
+"""State that a release wrote must open in every later one. Add a fixture for a new format; never edit one."""
+
+import json
+
+import pytest
+
+from clearance.cluster import patching
+from clearance.cluster.kinds import Ref
+from tests.support.access import limited_kubeconfig, rule
+from tests.support.demo import CLOUDDRIVER
+from tests.support.engine import REPOSITORY
+
+pytestmark = pytest.mark.trial
+
+
+def revealed(value):
+    if isinstance(value, dict):
+        return (
+            json.loads(value["plaintext"])
+            if "plaintext" in value
+            else {k: revealed(v) for k, v in value.items()}
+        )
+    return value
+
+
+@pytest.mark.parametrize(
+    "path", sorted(REPOSITORY.glob("tests/fixtures/demo-state-*.json")), ids=lambda path: path.stem
+)
+def test_stored_state_previews_without_a_replacement_and_destroys(demo, path, tmp_path):
+    project = demo.project
+    project.pulumi("stack", "import", f"--file={path}")
+    for resource in json.loads(project.pulumi("stack", "export", "--show-secrets").stdout)["deployment"][
+        "resources"
+    ]:
+        inputs = revealed(resource.get("inputs", {}))
+        if resource["type"].startswith("kubernetes:"):
+            demo.admin.apply(inputs)
+        elif resource["type"].endswith(":Patch"):
+            patching.write(
+                demo.admin.api, Ref.from_json(json.loads(inputs["target"])), json.loads(inputs["fields"])
+            )
+    assert (demo.workloads(), len(demo.accounts())) == ({"cart": "cart-app"}, 1)
+
+    # The fixture's cluster is long gone. An account that cannot see kube-system cannot tell.
+    kinds = "configmaps secrets deployments spinnakerservices azureclusters azureclusteridentities"
+    (kubeconfig := tmp_path / "blind").write_text(
+        limited_kubeconfig(demo.admin, "shop", rule(kinds, "*"), cluster_wide=True)
+    )
+    project.env["KUBECONFIG"] = str(kubeconfig)
+
+    assert [step for step in project.steps() if step[0] != "update"] == []
+    project.destroy()
+    assert (demo.workloads(), list(demo.admin.get(CLOUDDRIVER)["data"])) == ({}, ["clouddriver.yml"])
+    assert demo.azure_password() == "not-a-real-password"
