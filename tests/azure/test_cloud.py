@@ -5,6 +5,7 @@ import sys
 
 import pulumi
 import pytest
+from pulumi.runtime import rpc
 
 from clearance import AzureClusterIdentity, Cluster
 from clearance.azure import roles
@@ -135,6 +136,31 @@ def test_roles_by_name_and_by_id(deploy):
         f"{SCOPE}/resourceGroups/DNS": f"{SCOPE}{DEFINITIONS}{CLIENT}",
         group: f"{DEFINITIONS}{TENANT}",
     }
+
+
+def test_a_secret_scope_stays_secret(deploy):
+    scope = f"{SCOPE}/resourceGroups/DNS/"
+    registered = deploy(lambda: {"roles": [{"role": "Reader", "scope": pulumi.Output.secret(scope)}]})
+    (assignment,) = of_type(registered, "RoleAssignment")
+    assert rpc.is_rpc_secret(assignment.inputs["scope"])
+    assert rpc.is_rpc_secret(assignment.inputs["roleDefinitionId"])
+    assert SUBSCRIPTION not in assignment.name
+
+
+def test_naming_an_assignment_keeps_it(deploy):
+    role, aliases = {"role": "Reader", "scope": SCOPE}, []
+
+    def note(args):
+        if args.type_.endswith(":RoleAssignment"):
+            aliases.extend(alias.name for alias in args.opts.aliases)
+
+    def named():
+        pulumi.runtime.register_stack_transformation(note)
+        return {"roles": [role | {"name": "read"}]}
+
+    (unnamed,) = of_type(deploy(lambda: {"roles": [role]}), "RoleAssignment")
+    deploy(named)
+    assert unnamed.name in aliases
 
 
 def test_unknown_outputs_preview_the_same_resources(deploy):

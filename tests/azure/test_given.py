@@ -46,6 +46,8 @@ BY_LABEL = identity(allowedNamespaces={"selector": {"matchLabels": {"team": "a"}
             ["error password-whitespace"],
         ),
         ([identity(), secret("org", "ci", {"password": PASSWORD})], ["error key-missing"]),
+        ([identity(), GOOD_SECRET | {"data": {"clientSecret": "cGFz~c3dv.cmQ="}}], ["error key-missing"]),
+        ([identity(), GOOD_SECRET | {"data": {"clientSecret": "cGFzc3dv\r\ncmQ=\n"}}], []),
         ([identity(clientSecret={"name": "ci"})], ["error secret-missing"]),
         ([identity(type="ServicePrincipalCertificate", clientSecret=None, certPath="/c.pem")], []),
         ([identity(type="Workload", clientID="x")], ["error id-invalid", "error malformed"]),

@@ -212,6 +212,7 @@ def test_another_stacks_identity_is_left_alone(org, up, admin, migrated):
     )
     outcome = up(**migrated)
     assert (outcome.errors, outcome.plan.objects, outcome.plan.patches) == ([], [], [])
+    assert "clearance/other, so this one does not rotate" in outcome.only("azure.migration").message
 
 
 def test_a_visitor_neither_changes_nor_enters_an_identity(org, new_organization, up, migrated):

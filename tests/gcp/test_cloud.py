@@ -293,6 +293,11 @@ def test_only_a_public_issuer_goes_without_keys(site):
         plan_pool(IdentityPoolConfig(**NEW_POOL, upload_keys=False), site())
 
 
+def test_an_issuer_that_no_url_parser_takes_is_left_to_google(site):
+    odd = IdentityPoolConfig(**NEW_POOL, upload_keys=False, issuer="https://[issuer.example")
+    assert plan_pool(odd, site()).issuer == odd.issuer
+
+
 def test_any_service_account_may_read_the_issuer(admin, site, namespace):
     limited = site(kubeconfig=limited_kubeconfig(admin, namespace))
     assert plan_pool(IdentityPoolConfig(**NEW_POOL), limited).issuer == ISSUER

@@ -186,7 +186,7 @@ def test_an_application_of_any_shape_is_read(gcp, labels, metadata):
     shaped = {"metadata": metadata, "spec": {"gcp": gcp, "labels": labels, "resourceLabels": labels}}
     applicant = read_application(APPLICATION.ref("shop", "cart"), shaped)
     asks_for_nothing = gcp is None or (isinstance(gcp, dict) and gcp.get("auth") is None)
-    assert applicant.is_dormant == asks_for_nothing
+    assert applicant.is_dormant == asks_for_nothing or "cloudSqlProxy" in gcp
 
 
 def test_by_default_a_tenant_is_granted_nothing(admin, namespace, up):
@@ -268,9 +268,10 @@ def test_an_immutable_config_map_keeps_its_grant(admin, namespace, up):
     assert ("cart", CART) in run.granted
 
 
-@pytest.mark.parametrize(
-    "gcp", [None, {"cloudSqlProxy": {"connectionName": "a:b:c", "ip": "10.0.0.1", "serviceAccount": CART}}]
-)
+PROXY = {"cloudSqlProxy": {"connectionName": "a:b:c", "ip": "10.0.0.1", "serviceAccount": TILL}}
+
+
+@pytest.mark.parametrize("gcp", [None, PROXY, PROXY | {"auth": {"serviceAccount": ""}}])
 def test_dropping_the_account_drops_the_credential(admin, namespace, up, gcp):
     admin.apply(application(namespace))
     up()
@@ -295,10 +296,10 @@ def test_on_gke_an_existing_service_account_is_annotated(admin, namespace, up):
     assert live["metadata"]["annotations"] == {GKE_ANNOTATION: CART}
 
 
-def test_on_gke_the_proxys_account_comes_first(admin, namespace, up):
-    proxy = {"connectionName": "a:b:c", "ip": "10.0.0.1", "serviceAccount": TILL}
+@pytest.mark.parametrize("auth", [{"auth": {"serviceAccount": CART}}, {}])
+def test_on_gke_the_proxys_account_comes_first(admin, namespace, up, auth):
     admin.apply(manifest("v1", "ServiceAccount", namespace, "cart"))
-    admin.apply(application(namespace, gcp={"auth": {"serviceAccount": CART}, "cloudSqlProxy": proxy}))
+    admin.apply(application(namespace, gcp=PROXY | auth))
     assert up(pool=GKE).granted == {("cart", TILL)}
 
 

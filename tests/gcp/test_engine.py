@@ -38,6 +38,28 @@ k8s.apps.v1.Deployment(
 identity.summary.apply(lambda _: print("GCP SDK loaded:", "pulumi_gcp" in sys.modules))
 """
 
+# There is no GCP plugin here, so a dynamic resource stands for the member resource.
+GRANTING_PROGRAM = """\
+import pulumi
+from pulumi import dynamic
+
+from clearance import Cluster, GcpWorkloadIdentity
+from clearance.cluster.stored import EchoProvider
+from clearance.gcp import cloud
+
+
+class Member(dynamic.Resource):
+    def __init__(self, name, opts, **inputs):
+        super().__init__(EchoProvider(), name, inputs, opts)
+
+
+cloud._MEMBERS["account"] = (lambda: Member, "account")
+pool = {pool!r}
+if pulumi.runtime.is_dry_run():
+    pool["workloadIdentityPool"] = pulumi.Output.from_input(pulumi.UNKNOWN)
+GcpWorkloadIdentity("gcp", cluster=Cluster("c"), pool=pool, workloads=[{workload!r}], manage_iam=True)
+"""
+
 
 def test_applications_through_their_whole_life(project, admin, namespace):
     names = ("changed", "broken", "dropped", "ignored")
@@ -89,6 +111,14 @@ def test_the_wiring_goes_into_a_users_deployment(project, admin, namespace):
     write_program(project, namespace, serviceAccount=TILL)
     project.up()
     assert annotations(template())[CHECKSUM_ANNOTATION] != annotations(first)[CHECKSUM_ANNOTATION]
+
+
+@pytest.mark.trial
+def test_an_unknown_value_previews_no_grant_as_deleted(project, namespace):
+    project.write_program(GRANTING_PROGRAM.format(pool=FLEET, workload=workload(namespace)))
+    assert "iam.workloadIdentityUser/" in project.up().output
+    assert {operation for operation, _ in project.steps()} == {"update"}
+    project.up_changes_nothing()
 
 
 @pytest.mark.trial

@@ -7,7 +7,9 @@ from typing import Any
 import pulumi
 from pulumi_azure_native import authorization, managedidentity
 
-from clearance.azure.managed_identity import ManagedIdentityConfig
+from clearance.azure.managed_identity import ManagedIdentityConfig, RoleConfig
+from clearance.azure.roles import definition_id
+from clearance.core.unknown import is_unknown
 
 
 @dataclass(frozen=True)
@@ -49,16 +51,28 @@ def register_identity(
                 opts=opts.merge(pulumi.ResourceOptions(depends_on=[resources[-1]])),
             )
         )
-    resources += [
-        authorization.RoleAssignment(
-            f"{name}/{role.key}",
-            principal_id=identity.principal_id,
-            # Without the type, Azure looks the new principal up before it has replicated.
-            principal_type="ServicePrincipal",
-            role_definition_id=restore(role.definition_id),
-            scope=restore(role.scope.rstrip("/")),
-            opts=opts,
-        )
-        for role in config.roles
-    ]
+    resources += [_assign(name, role, identity.principal_id, restore, opts) for role in config.roles]
     return CloudIdentity(identity.client_id, identity.tenant_id, identity.principal_id, resources)
+
+
+def _assign(
+    name: str,
+    role: RoleConfig,
+    principal_id: pulumi.Output[str],
+    restore: Callable[[Any], Any],
+    opts: pulumi.ResourceOptions,
+) -> pulumi.Resource:
+    if role.name and not is_unknown(role.grant):
+        # It may have existed without a name, and Azure refuses to make the same assignment twice.
+        opts = opts.merge(pulumi.ResourceOptions(aliases=[pulumi.Alias(name=f"{name}/{role.grant}")]))
+    # An Output, so that what is cut from a secret scope is secret too.
+    scope = pulumi.Output.from_input(restore(role.scope))
+    return authorization.RoleAssignment(
+        f"{name}/{role.key}",
+        principal_id=principal_id,
+        # Without the type, Azure looks the new principal up before it has replicated.
+        principal_type="ServicePrincipal",
+        role_definition_id=pulumi.Output.all(restore(role.role), scope).apply(lambda v: definition_id(*v)),
+        scope=scope.apply(lambda text: text.rstrip("/")),
+        opts=opts,
+    )

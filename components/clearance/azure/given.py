@@ -1,6 +1,7 @@
 """`clearance check FILE` for AzureClusterIdentity and AzureCluster manifests. The cluster is not read."""
 
 import base64
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime
@@ -70,10 +71,13 @@ def _secret(subject: str, spec: IdentitySpec, others: dict[Ref, Json]) -> str | 
     if isinstance(text := dig(others[ref], "stringData", SECRET_KEY), str):
         return text
     try:
-        return base64.b64decode(dig(others[ref], "data", SECRET_KEY)).decode()
+        # As strictly as the API server, which skips line breaks and nothing else.
+        encoded = re.sub(r"[\r\n]", "", dig(others[ref], "data", SECRET_KEY))
+        return base64.b64decode(encoded, validate=True).decode()
     except (TypeError, ValueError):
         message = f"{ref} has no text under {SECRET_KEY}, the one key that CAPZ reads."
-        return error("azure.key-missing", subject, message, "Put the password or the PEM text there.")
+        remedy = "Put the password or PEM text there: in base64 under `data`, or plain under `stringData`."
+        return error("azure.key-missing", subject, message, remedy)
 
 
 def _check_reach(subject: str, spec: IdentitySpec) -> Finding:

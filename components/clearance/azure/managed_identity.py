@@ -76,7 +76,7 @@ class RoleConfig(ConfigModel):
 
     @model_validator(mode="after")
     def _has_key(self) -> Self:
-        if is_unknown(self.key):
+        if self.name is None and is_unknown(self.grant):
             raise invalid(
                 "The role or scope is not known yet, so it cannot name the assignment.", "Add `name`."
             )
@@ -84,16 +84,14 @@ class RoleConfig(ConfigModel):
 
     @property
     def grant(self) -> str:
-        """Azure compares scopes without regard to case."""
-        return f"{self.role}{self.scope.rstrip('/').lower()}"
+        """Azure compares scopes without regard to case. One may be secret, so it is hashed."""
+        if is_unknown([self.role, self.scope]):
+            return UNKNOWN
+        return f"{self.role}/{digest(self.scope.rstrip('/').lower())[:16]}"
 
     @property
     def key(self) -> str:
         return self.name or self.grant
-
-    @property
-    def definition_id(self) -> str:
-        return UNKNOWN if is_unknown(self.scope) else roles.definition_id(self.role, self.scope)
 
 
 @dataclass(frozen=True)

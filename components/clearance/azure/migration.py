@@ -62,7 +62,7 @@ class Migration:
     def _exemption(self, cluster: AzureCluster, link: Link) -> Finding | None:
         subject, current = str(cluster.ref), cluster.identity
         if current and not self._could_be_ours(cluster.ref, current):
-            return ok("azure.migration", subject, f"It refers to {current}, so there is nothing to migrate.")
+            return self._left_alone(subject, current)
         home = legacy.organization_namespace(cluster.organization)
         if link.path or (cluster.organization and cluster.ref.namespace == home):
             return None
@@ -77,6 +77,15 @@ class Migration:
             f"The cluster {cause}, so no password is copied for it.",
             "If it may have that organization's credential, list it under `clusters`.",
         )
+
+    def _left_alone(self, subject: str, identity: Ref) -> Finding:
+        marks = annotations(self._seen.objects.get(identity))
+        # Said aloud, since after `pulumi stack rename` nobody rotates it any more.
+        if SOURCE in marks and (stack := marks.get(OWNER, self._owner.name)) != self._owner.name:
+            message = f"{identity} belongs to the stack {stack}, so this one does not rotate its password."
+            remedy = "If that stack is gone or was renamed, run one `up` with `adopt: true`."
+            return skipped("azure.migration", subject, message, remedy)
+        return ok("azure.migration", subject, f"It refers to {identity}, so there is nothing to migrate.")
 
     def _could_be_ours(self, cluster: Ref, identity: Ref) -> bool:
         # One in another namespace follows the clusters there. A visitor must not decide its password.

@@ -1,12 +1,14 @@
 """The resources in Google Cloud. Importing this module imports pulumi_gcp."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from itertools import count
 from typing import Any
 
 import pulumi
 import pulumi_gcp as gcp
 
-from clearance.core.unknown import digest, is_unknown
+from clearance.core.types import Json
+from clearance.core.unknown import is_unknown
 from clearance.gcp.decide import Identity
 from clearance.gcp.iam import ACCOUNT, Account, Grant
 from clearance.gcp.issuer import PoolPlan
@@ -40,18 +42,28 @@ class Iam:
         # On the stack's root, since one process may run several programs.
         root = vars(pulumi.runtime.get_root_resource())
         self._shared: dict[str, pulumi.Resource] = root.setdefault("_clearance_gcp_iam", {})
+        self._numbers: Iterator[int] = root.setdefault("_clearance_gcp_numbers", count(1))
 
-    def register(self, identities: Sequence[Identity]) -> list[list[pulumi.Resource]]:
-        """The resources of each identity."""
+    def register(self, identities: Sequence[Identity], recalled: Json) -> list[list[pulumi.Resource]]:
+        """The resources of each identity. `recalled` is the result of `recall.probe`."""
+        named = [self._named(identity, recalled) for identity in identities]
         # Accounts come first, since one workload may use the account that another creates.
-        accounts = [[self._account(identity.account)] if identity.account else [] for identity in identities]
+        accounts = [[self._account(name, e) for name, e in own if isinstance(e, Account)] for own in named]
         return [
-            [*own, *(self._grant(grant, own) for grant in identity.grants)]
-            for identity, own in zip(identities, accounts, strict=True)
+            [*account, *(self._grant(name, e, account) for name, e in own if isinstance(e, Grant))]
+            for own, account in zip(named, accounts, strict=True)
         ]
 
-    def _account(self, account: Account) -> pulumi.Resource:
-        name = self._name("account", account.address)
+    def _named(self, identity: Identity, recalled: Json) -> list[tuple[str, Account | Grant]]:
+        """What is both new and unknown has a provisional name, which only a preview sees."""
+        entries = identity.in_google
+        names = recalled.get(identity.workload.key) or [entry.name for entry in entries]
+        return [
+            (name or f"{entry.label}/new-{next(self._numbers)}", entry)
+            for name, entry in zip(names, entries, strict=True)
+        ]
+
+    def _account(self, name: str, account: Account) -> pulumi.Resource:
         if name not in self._shared:
             account_id, project = self._restore(account.id_and_project)
             self._shared[name] = gcp.serviceaccount.Account(
@@ -59,25 +71,15 @@ class Iam:
             )
         return self._shared[name]
 
-    def _grant(self, grant: Grant, own_account: list[pulumi.Resource]) -> pulumi.Resource:
-        role = "role" if is_unknown(grant.role) else grant.role.rpartition("/")[2]
-        name = self._name(f"{grant.holder}/{role}".removeprefix("/"), grant.content)
+    def _grant(self, name: str, grant: Grant, own_account: list[pulumi.Resource]) -> pulumi.Resource:
         if name not in self._shared:
             member_class, keyword = _MEMBERS[grant.kind]
             target = f"projects/-/serviceAccounts/{grant.target}" if grant.kind == ACCOUNT else grant.target
             inputs = self._restore({keyword: target, "role": grant.role, "member": grant.member})
-            account = self._shared.get(self._name("account", grant.account.address))
+            account = self._shared.get(grant.account.name or "")
             after = [account] if account else own_account
             self._shared[name] = member_class()(name, **inputs, opts=self._options(after))
         return self._shared[name]
-
-    def _name(self, label: str, content: str) -> str:
-        """The content may be secret, so it is hashed. Two unknown ones need not be the same."""
-        return (
-            f"{label}/unknown-{len(self._shared)}"
-            if is_unknown(content)
-            else f"{label}/{digest(content)[:16]}"
-        )
 
     def _options(self, after: list[pulumi.Resource]) -> pulumi.ResourceOptions:
         return pulumi.ResourceOptions(

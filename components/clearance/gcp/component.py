@@ -1,6 +1,6 @@
 """`GcpWorkloadIdentity`, and the section's place in the program."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +10,6 @@ from pydantic.alias_generators import to_snake
 from clearance.cluster.base import Cleared, PlannedComponent, Waivers
 from clearance.cluster.component import Cluster
 from clearance.cluster.site import Settlement
-from clearance.core.redaction import Secrets
 from clearance.core.types import Json
 from clearance.gcp import iam
 from clearance.gcp.decide import GcpPlan, Identity
@@ -121,8 +120,10 @@ class GcpWorkloadIdentity(PlannedComponent[WorkloadIdentityConfig, GcpPlan]):
         key = f"{namespace}/{name}"
         return Pod(lambda pick: self.output(lambda cleared: pick(*_find(cleared.plan, key))))
 
+    def respell(self, secret: str) -> Iterable[str]:
+        return respellings(secret)
+
     def register(self, cleared: Cleared[GcpPlan]) -> list[pulumi.Resource]:
-        self._provenance.secrets |= Secrets.of(*map(respellings, self._provenance.secrets.values))
         config, identities = cleared.plan.config, list(cleared.plan.identities.values())
         if not config.manage_iam:
             return cleared.write()
@@ -130,7 +131,8 @@ class GcpWorkloadIdentity(PlannedComponent[WorkloadIdentityConfig, GcpPlan]):
 
         # A credential that is left in place is of no use without its grants.
         retain = config.retain_iam or self._cluster.session.result().config.retain
-        granted = Iam(self, cleared.check, cleared.restore, retain=retain).register(identities)
+        cloud = Iam(self, cleared.check, cleared.restore, retain=retain)
+        granted = cloud.register(identities, cleared.verdict.result)
         claims = {claim.desired.ref: claim for claim in cleared.settlement.claims}
         patches = {patch.ref: patch for patch in cleared.settlement.patches}
         resources = []

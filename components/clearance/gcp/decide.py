@@ -9,7 +9,7 @@ from clearance.core.errors import ClearanceError
 from clearance.core.findings import Finding, has_error, warning
 from clearance.core.types import Json
 from clearance.core.unknown import is_unknown
-from clearance.gcp import federation, iam, rules
+from clearance.gcp import federation, iam, recall, rules
 from clearance.gcp.applicant import Applicant
 from clearance.gcp.carriers import Carried, Carriers
 from clearance.gcp.federation import Wiring
@@ -40,6 +40,10 @@ class Identity:
         """The one to create."""
         address = self.workload.address
         return Account(address.lower()) if address and self.workload.create_service_account else None
+
+    @property
+    def in_google(self) -> list[Account | Grant]:
+        return [self.account, *self.grants] if self.account else [*self.grants]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,6 +77,7 @@ def decide(config: WorkloadIdentityConfig, seen: Observation, owner: Owner) -> G
         # Workloads may share a ServiceAccount.
         objects=list({o.ref: o for identity in identities for o in identity.carried.objects}.values()),
         patches=list({p.ref: p for identity in identities for p in identity.carried.patches}.values()),
+        probe=recall.probe({i.workload.key: i.in_google for i in identities}) if config.manage_iam else None,
         outputs=_outputs(config, identities, wiring),
         config=config,
         identities={identity.workload.key: identity for identity in identities},

@@ -2,9 +2,10 @@
 
 import shlex
 from dataclasses import dataclass
+from typing import ClassVar
 
 from clearance.cluster.kinds import Ref
-from clearance.core.unknown import UNKNOWN
+from clearance.core.unknown import UNKNOWN, digest, is_unknown
 from clearance.gcp import federation
 from clearance.gcp.model import Workload
 from clearance.gcp.names import split_address
@@ -34,8 +35,16 @@ class Grant:
 
     @property
     def content(self) -> str:
-        """Permanent: its resource is named after this."""
         return f"{self.kind} {self.target} {self.role} {self.member}"
+
+    @property
+    def label(self) -> str:
+        role = "role" if is_unknown(self.role) else self.role.rpartition("/")[2]
+        return f"{self.holder}/{role}".removeprefix("/")
+
+    @property
+    def name(self) -> str | None:
+        return _resource_name(self)
 
     @property
     def account(self) -> "Account":
@@ -57,6 +66,15 @@ class Account:
     """A Google service account to create."""
 
     address: str
+    label: ClassVar[str] = "account"
+
+    @property
+    def content(self) -> str:
+        return self.address
+
+    @property
+    def name(self) -> str | None:
+        return _resource_name(self)
 
     @property
     def id_and_project(self) -> tuple[str, str]:
@@ -65,6 +83,11 @@ class Account:
     def command(self) -> str:
         account_id, project = self.id_and_project
         return shlex.join(["gcloud", *_GCLOUD_GROUPS[ACCOUNT], "create", account_id, f"--project={project}"])
+
+
+def _resource_name(entry: Grant | Account) -> str | None:
+    """Permanent. The content may be secret, so it is hashed. None while a part of it is unknown."""
+    return None if is_unknown(entry.content) else f"{entry.label}/{digest(entry.content)[:16]}"
 
 
 def impersonation(pool: Pool, runs_as: Ref, address: str) -> Grant:

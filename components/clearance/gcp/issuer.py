@@ -1,9 +1,9 @@
 """The plan of a generic pool: the cluster's own issuer and keys, in the form that Google takes."""
 
 import json
+import re
 from dataclasses import dataclass
 from typing import Any, NoReturn
-from urllib.parse import urlsplit
 
 from clearance.cluster.api import Api, ApiError
 from clearance.cluster.plan import Plan
@@ -11,7 +11,7 @@ from clearance.cluster.site import Site
 from clearance.core.errors import ClearanceError
 from clearance.core.findings import Finding, error, ok, skipped
 from clearance.core.types import Json, dig
-from clearance.core.unknown import UNKNOWN, is_unknown
+from clearance.core.unknown import UNKNOWN
 from clearance.gcp.pool_model import IdentityPoolConfig, is_issuer
 
 _CHECK = "gcp.issuer"
@@ -83,7 +83,7 @@ def _verdict(config: IdentityPoolConfig, subject: str) -> Finding:
 
 
 def _is_private(issuer: str) -> bool:
-    host = "" if is_unknown(issuer) else urlsplit(issuer).netloc.partition(":")[0]
+    host = re.split("[:/]", issuer.removeprefix("https://"))[0].lower()
     return host.endswith((".svc", ".local")) or host in ("kubernetes", "kubernetes.default")
 
 

@@ -37,17 +37,13 @@ _LABEL_WORD = re.compile(r"[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?")
 _PULUMI_MARKS = {"4dabf18193072939515e22adb298388d", "04da6b54-80e4-46f7-96ec-b56ff0331ba9"}
 
 
-class _Auth(ForeignModel):
-    service_account: str
-
-
-class _Proxy(ForeignModel):
+class _Login(ForeignModel):
     service_account: str = ""
 
 
 class _Gcp(ForeignModel):
-    auth: _Auth
-    cloud_sql_proxy: _Proxy | None = None
+    auth: _Login = _Login()
+    cloud_sql_proxy: _Login = _Login()
 
 
 class _Spec(ForeignModel):
@@ -81,8 +77,7 @@ def read_application(ref: Ref, manifest: Json, *, on_gke: bool = False) -> Appli
     workload = Workload.model_construct(name=ref.name, namespace=ref.namespace)
     is_paused = is_ignored(manifest) or bool(dig(manifest, "metadata", "deletionTimestamp"))
     applicant = Applicant(workload, str(ref), is_paused=is_paused)
-    gcp = dig(manifest, "spec", "gcp")
-    if gcp is None or (isinstance(gcp, dict) and gcp.get("auth") is None):
+    if _asks_for_nothing(dig(manifest, "spec", "gcp"), on_gke):
         return applicant
     try:
         spec = parse(_Spec, manifest["spec"], "spec")
@@ -94,7 +89,7 @@ def read_application(ref: Ref, manifest: Json, *, on_gke: bool = False) -> Appli
         return replace(applicant, findings=tuple(problems))
 
     address = spec.gcp.auth.service_account
-    if on_gke and spec.gcp.cloud_sql_proxy:
+    if on_gke:
         # A ServiceAccount has one annotation, and skiperator gives it to the proxy.
         address = spec.gcp.cloud_sql_proxy.service_account or address
     metadata = _metadata(ref, spec, dig(manifest, "metadata", "uid"))
@@ -104,6 +99,15 @@ def read_application(ref: Ref, manifest: Json, *, on_gke: bool = False) -> Appli
     else:
         findings.append(error("gcp.address", str(ref), *UNSAFE_ADDRESS).at(*ADDRESS_PATH))
     return replace(applicant, workload=workload, metadata=metadata, findings=tuple(findings))
+
+
+def _asks_for_nothing(gcp: Any, on_gke: bool) -> bool:
+    if not isinstance(gcp, dict):
+        return gcp is None
+    if gcp.get("cloudSqlProxy") is None:
+        return gcp.get("auth") is None
+    # The proxy needs no file, and beside it skiperator takes an empty address for none.
+    return not on_gke and gcp.get("auth") in (None, {}, {"serviceAccount": ""})
 
 
 def read_settings(found: Mapping[Ref, Json]) -> Pool | Finding | None:
