@@ -173,9 +173,11 @@ def account_stack(namespace, **cluster):
 def test_check_runs_live_checks_and_only_reads(write, sandbox, admin, namespace):
     admin.apply(*deployer(namespace), secret(namespace, "eu", {"config": admin.kubeconfig("revoked")}))
     with gateway(sandbox) as server:
-        status, findings = check(write(account_stack(namespace, kubeconfig=server.kubeconfig)))
+        status, findings = check(
+            write(account_stack(namespace, kubeconfig=server.kubeconfig).replace("shop", "absent"))
+        )
     assert (status, of_severity(findings, "error")) == (1, [("kubernetes.rejected", "account/eu")])
-    assert ("cluster.namespace-missing", "Namespace/shop") in of_severity(findings, "warning")
+    assert ("cluster.namespace-missing", "Namespace/absent") in of_severity(findings, "warning")
     assert {request.method for request in server.requests} == {"GET"}
 
 

@@ -5,6 +5,7 @@ from clearance.cluster.connection import Connection
 from clearance.cluster.kinds import CONFIG_MAP, NAMESPACE, SECRET
 from clearance.cluster.ownership import OWNER, Action, Owner, claim, contains, patch_mark
 from clearance.cluster.plan import DesiredObject, FieldPatch, Mode, Plan
+from clearance.cluster.writer import RESOURCE, former_resource
 from clearance.core.unknown import UNKNOWN
 from clearance.sandbox.world import manifest
 from tests.support.access import gateway
@@ -119,3 +120,18 @@ def test_nothing_is_created_in_a_namespace_that_is_being_deleted(site, admin, ne
     settled = site().settle(Plan(objects=[doomed, fine], patches=[pointer]))
     assert ([claimed.desired for claimed in settled.claims], settled.patches) == ([fine], [])
     assert [(f.check, f.blocks) for f in settled.findings] == [("cluster.namespace-terminating", False)]
+
+
+@pytest.mark.parametrize(
+    ("former", "is_believed"),
+    [
+        ("my:index:Platform$clearance:index:Toy$kubernetes:core/v1:ConfigMap::old name/shop/cart", True),
+        ("clearance:index:Toy$kubernetes:core/v1:ConfigMap::cluster/bank/cart", False),
+        ("clearance:index:Toy$kubernetes:core/v1:Secret::cluster/shop/cart", False),
+        ("clearance:index:Toy::x$kubernetes:core/v1:ConfigMap::cluster/shop/cart", False),
+        ("", False),
+    ],
+)
+def test_an_object_can_only_claim_to_have_been_itself(former, is_believed):
+    found = former_resource(REF, {"metadata": {"annotations": {RESOURCE: former}}})
+    assert found == (former if is_believed else None)

@@ -1,5 +1,6 @@
 """Registers a settled plan's objects and patches with the engine."""
 
+import re
 import time
 from collections.abc import Sequence
 from functools import partial
@@ -34,6 +35,7 @@ _PROVIDER_HINTS = {
     "pulumi.com/patchFieldManager": FIELD_MANAGER,
     "pulumi.com/patchForce": "true",
 }
+_LONGEST_URN = 2000
 _CONTENT = ("data", "binaryData", "spec", "type")
 
 
@@ -90,8 +92,8 @@ class Writer:
             return KubernetesObject(token, name, {}, opts)
 
         opts.retain_on_delete = claim.desired.retain or self._session.config.retain
-        former = annotations(live).get(RESOURCE, resource)
-        if former != resource and self._session.owner.owns(live):
+        former = former_resource(ref, live)
+        if former and former != resource and self._session.owner.owns(live):
             opts.aliases = [self._urn_prefix + former]
         if live is None and self._session.api:
             # The provider fails to update an object that has vanished. Deleting it first costs nothing.
@@ -112,9 +114,9 @@ class Writer:
         body = _as_it_is(live) if live and claim.action is Action.FREEZE else claim.desired.body
         metadata = {key: value for key, value in body.get("metadata", {}).items() if value}
         ours = annotations(body) | _PROVIDER_HINTS | {OWNER: self._session.owner.name, RESOURCE: resource}
-        metadata |= {"name": ref.name, "annotations": ours} | (
-            {"namespace": ref.namespace} if ref.namespace else {}
-        )
+        metadata |= {"name": ref.name, "annotations": ours}
+        if ref.namespace:
+            metadata["namespace"] = ref.namespace
         manifest = body | {"apiVersion": ref.kind.api_version, "kind": ref.kind.name, "metadata": metadata}
         ours[REVISION] = self._revision(manifest, live)
         return manifest
@@ -132,10 +134,8 @@ class Writer:
         retain = patch.retain or self._session.config.retain
         fields, mark = patch.fields, ""
         if not patch.retain:
-            key, holder = (
-                patch_mark(patch.purpose),
-                f"{self._session.owner.name} {self._parent_types}::{name}",
-            )
+            key = patch_mark(patch.purpose)
+            holder = f"{self._session.owner.name} {self._parent_types}::{name}"
             metadata = fields.get("metadata", {}) | {"annotations": annotations(fields) | {key: holder}}
             fields, mark = fields | {"metadata": metadata}, f"{key}={holder}"
         encoded: Any = self._provenance.restore(encode(fields))
@@ -151,6 +151,13 @@ class Writer:
         )
 
 
+def former_resource(ref: Ref, live: Json | None) -> str | None:
+    """A tenant can edit the annotation, and an alias of another object would get that one deleted."""
+    former = annotations(live).get(RESOURCE, "")
+    pattern = rf"(?:[^:\s]+:)+[^:\s]+\${re.escape(_token(ref.kind))}::[^:]+/{re.escape(ref.key)}"
+    return former if len(former) < _LONGEST_URN and re.fullmatch(pattern, former) else None
+
+
 def _token(kind: Kind) -> str:
     group_version = kind.api_version if "/" in kind.api_version else f"core/{kind.api_version}"
     return f"kubernetes:{group_version}:{kind.name}"
@@ -158,9 +165,9 @@ def _token(kind: Kind) -> str:
 
 def _as_it_is(live: Json) -> Json:
     """What to apply if a held object is not in the state, so that nothing changes."""
-    kept = {
-        key: value for key, value in annotations(live).items() if not key.startswith("kubectl.kubernetes.io/")
-    }
+    # One holds a copy of the content, and the others would steer the provider.
+    dropped = ("kubectl.kubernetes.io/", "pulumi.com/")
+    kept = {key: value for key, value in annotations(live).items() if not key.startswith(dropped)}
     metadata = {
         "labels": labels(live),
         "annotations": kept,

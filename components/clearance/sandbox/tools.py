@@ -53,6 +53,8 @@ def _install_atomically(prefix: Path, packages: Mapping[str, str]) -> None:
         status = subprocess.run(
             [sys.executable, "-m", __name__, staging, json.dumps(packages)], stdout=sys.stderr, check=False
         ).returncode
+        # The progress bar leaves the cursor on its last line.
+        print(file=sys.stderr)
         if status == _NO_BUILD:
             raise _unsupported()
         if status:
