@@ -405,4 +405,5 @@ def test_a_thousand_workloads_need_no_request_each(sandbox, site, namespace, spr
     first_pages = [
         request.path.rpartition("/")[2] for request in server.requests if "continue" not in request.query
     ]
-    assert (len(claims), first_pages) == (3000, ["applications", "configmaps", "serviceaccounts"])
+    homes = "namespaces" if spread > 1 else spaces[0]
+    assert (len(claims), first_pages) == (3000, ["applications", "configmaps", "serviceaccounts", homes])
