@@ -46,7 +46,9 @@ def uid(admin, namespace):
     return lambda name: admin.get(CONFIG_MAP.ref(namespace, name))["metadata"]["uid"]
 
 
-def test_objects_and_patches_through_their_whole_life(project, declare, admin, namespace, value, uid):
+def test_objects_and_patches_through_their_whole_life(
+    project, declare, admin, namespace, value, uid, offline_plugin
+):
     theirs = SECRET.ref(namespace, "theirs")
     admin.apply(secret(namespace, "theirs", {"kept": "yes"}))
     project.env["KUBECONFIG"] = f"/no/such/file:{project.env['KUBECONFIG']}"
@@ -65,7 +67,7 @@ def test_objects_and_patches_through_their_whole_life(project, declare, admin, n
     assert (value("a"), value("b"), uid("a")) == ("odd", "2", first)
     assert secret_value(admin.get(theirs), "ours") == MARKER.encode()
     project.refresh()
-    project.up_changes_nothing()
+    assert ("offline plugin" in project.up_changes_nothing().output) == offline_plugin
 
     project.destroy()
     assert (value("a"), list(admin.get(theirs)["data"])) == (None, ["kept"])

@@ -17,17 +17,12 @@ signal.signal(signal.SIGINT, signal.SIG_IGN)
 engine = os.getppid()
 server = grpc.server(
     ThreadPoolExecutor(16),
-    [Provider().handlers()],
+    [Provider(engine_address=sys.argv[-1]).handlers()],
     options=[("grpc.max_receive_message_length", _LARGEST_MESSAGE)],
 )
 port = server.add_insecure_port("127.0.0.1:0")
 server.start()
 print(port, flush=True)
-print(
-    "Using the Clearance sandbox's offline plugin, not the official Kubernetes provider.",
-    file=sys.stderr,
-    flush=True,
-)
 # An engine that was killed cannot stop its plugins.
 while os.getppid() == engine:
     time.sleep(0.5)

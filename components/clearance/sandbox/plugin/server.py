@@ -9,7 +9,7 @@ from typing import Any
 
 import grpc
 from google.protobuf import empty_pb2, json_format, struct_pb2
-from pulumi.runtime.proto import plugin_pb2
+from pulumi.runtime.proto import engine_pb2, engine_pb2_grpc, plugin_pb2
 from pulumi.runtime.proto import provider_pb2 as proto
 
 from clearance.cluster.kubeconfig import KubeconfigError
@@ -19,11 +19,13 @@ from clearance.sandbox.plugin import rules
 from clearance.sandbox.plugin.objects import Objects, PluginError
 from clearance.sandbox.plugin.values import has_unknown, mark_secrets, plain
 
+_ANNOUNCEMENT = "Using the Clearance sandbox's offline plugin, not the official Kubernetes provider."
 _AUTONAMED = "pulumi.com/autonamed"
 
 
 class Provider:
-    def __init__(self) -> None:
+    def __init__(self, engine_address: str) -> None:
+        self._engine_address = engine_address
         self._config: Json = {}
         self._connected: Objects | None = None
         self._lock = threading.Lock()
@@ -66,6 +68,10 @@ class Provider:
 
     def _configure(self, request: proto.ConfigureRequest) -> proto.ConfigureResponse:
         self._config = plain(_dict(request.args))
+        # A current engine hides what a plugin prints.
+        with grpc.insecure_channel(self._engine_address, [("grpc.enable_http_proxy", 0)]) as channel:
+            notice = engine_pb2.LogRequest(severity=engine_pb2.INFO, message=_ANNOUNCEMENT)
+            engine_pb2_grpc.EngineStub(channel).Log(notice, timeout=30)
         return proto.ConfigureResponse(acceptSecrets=True, supportsPreview=True)
 
     def _diff_config(self, request: proto.DiffRequest) -> proto.DiffResponse:
