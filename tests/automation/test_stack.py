@@ -56,12 +56,10 @@ def test_bad_config_in_memory_is_refused_at_once():
 
 def test_a_stack_without_its_file_is_never_run_and_the_selection_stays(project):
     project.pulumi("stack", "init", "--stack", "other")
-    project.stack_file.unlink()
-    result = Stack.from_project("test", project.folder, env=project.env).up()
-    assert (result.succeeded, [finding.check for finding in result.findings]) == (
-        False,
-        ["config.unknown-stack"],
-    )
+    for lose in (lambda path: path.write_text("\n"), lambda path: path.unlink()):
+        lose(project.stack_file)
+        result = Stack.from_project("test", project.folder, env=project.env).up()
+        assert (result.succeeded, [f.check for f in result.findings]) == (False, ["config.unknown-stack"])
 
     project.stack_file.with_name("Pulumi.new.yaml").write_text("config: {}\n")
     with pytest.raises(ClearanceError, match="pulumi stack init new"):

@@ -13,6 +13,7 @@ from clearance.automation.engine import Engine, EngineError, Workspace
 from clearance.core.errors import ClearanceError
 from clearance.core.findings import error
 from clearance.core.types import Json, dig
+from clearance.core.yamlfile import read_bytes
 from clearance.stack.file import Project
 
 # Not the stack file, since the backend keeps a plain copy of that in its history.
@@ -41,12 +42,11 @@ class FolderSource:
                 error("config.no-project", str(self.folder), "There is no Pulumi.yaml.", remedy)
             )
         path = project.stack_path(stack)
-        # Without its file a stack has no config, and an update would delete all that it declared.
-        if not path.is_file():
-            remedy = "Check the name, or write the file."
-            raise ClearanceError(
-                error("config.unknown-stack", f"stack/{stack}", f"There is no {path.name}.", remedy)
-            )
+        # A lost or truncated file means no config, and an update would delete all that the stack declared.
+        if not path.is_file() or not read_bytes(path).strip():
+            message = f"{path.name} is missing or empty."
+            remedy = "Check the name, or restore the file. A stack without config needs `config: {}`."
+            raise ClearanceError(error("config.unknown-stack", f"stack/{stack}", message, remedy))
         if self.create:
             _create_if_missing(Workspace(project.folder, engine), stack, self.secrets_provider)
         yield project.folder
