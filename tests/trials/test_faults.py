@@ -186,3 +186,23 @@ def test_a_stack_moves_between_the_two_plugins(demo, offline_plugin, tmp_path):
             {"cart": f"account-{index}"},
             f"password-{index}",
         )
+
+
+def test_lost_state_is_rebuilt_from_the_annotations(demo):
+    demo.project.up()
+    before = demo.admin.get(credential_file("shop", "cart"))["metadata"]["uid"], demo.accounts()
+    demo.project.pulumi("stack", "rm", "--force", "--yes", "--preserve-config")
+    demo.project.pulumi("stack", "init")
+    demo.project.up()
+    assert (demo.admin.get(credential_file("shop", "cart"))["metadata"]["uid"], demo.accounts()) == before
+    demo.project.up_changes_nothing()
+
+
+def test_a_stack_can_forget_a_cluster_that_is_gone(demo, offline_plugin):
+    if offline_plugin:
+        pytest.skip("needs CLEARANCE_PLUGIN=official")
+    demo.project.up()
+    demo.box.control_plane.stop()
+    demo.project.env["PULUMI_K8S_DELETE_UNREACHABLE"] = "true"
+    demo.project.pulumi("destroy", "--yes", "--skip-preview", "--refresh")
+    assert "urn:pulumi" not in demo.project.pulumi("stack", "export").stdout
