@@ -11,7 +11,7 @@ from pydantic.alias_generators import to_snake
 
 from clearance.cluster.component import Cluster
 from clearance.core.check_resource import as_run_error
-from clearance.core.inputs import Provenance
+from clearance.core.inputs import Provenance, concatenated
 from clearance.core.types import Json, KeyPath, follow
 from clearance.stack.config import NAMESPACE, parse_stack
 from clearance.stack.file import Project, StackFile
@@ -45,9 +45,7 @@ def run(values: Json, *, file: StackFile | None = None, project_dir: Path | None
         findings.append(outputs.pop("findings"))
         for name, output in outputs.items():
             pulumi.export(name, output)
-    pulumi.export(
-        "findings", pulumi.Output.all(*findings).apply(lambda parts: [f for part in parts for f in part])
-    )
+    pulumi.export("findings", concatenated(findings))
 
 
 def _stack_file() -> StackFile | None:

@@ -1,7 +1,6 @@
 """Requests to one Kubernetes API server."""
 
 import json
-import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from enum import StrEnum
@@ -12,7 +11,7 @@ from clearance.cluster.kubeconfig import Access, KubeconfigError
 from clearance.core.errors import ClearanceError
 from clearance.core.findings import error
 from clearance.core.http import Http, NetworkError, RefusedCertificateError, Response, UntrustedTlsError
-from clearance.core.internet import proxy_for
+from clearance.core.internet import proxy_for, server_of
 from clearance.core.types import Json, dig
 
 FIELD_MANAGER = "clearance"
@@ -55,13 +54,14 @@ class ApiError(ClearanceError):
 class Api:
     """Safe to share between threads. The constructor may raise `KubeconfigError`."""
 
+    server: str
+    """The address without any password or path, for messages."""
+
     def __init__(self, access: Access, seconds: float = DEFAULT_SECONDS) -> None:
         self.access = access
         self._base = str(access.cluster["server"]).rstrip("/")
         self._seconds = seconds
         self._log_in()
-        self.server = re.sub(r"://(?:[^/]*@)?([^/?#]*).*", r"://\1", self._base)
-        """The address without any password or path, for messages."""
 
     def get(self, path: str, subject: str, query: Mapping[str, str | int] | None = None) -> Json | None:
         """None on 404. `subject` names what is asked for, should it fail."""
@@ -128,6 +128,7 @@ class Api:
             str(self.access.cluster.get(key) or "") for key in ("proxy-url", "tls-server-name")
         )
         try:
+            self.server = server_of(self._base)
             self._http = Http(tls, proxy=proxy or proxy_for(self._base), server_name=server_name)
         except (ValueError, ImportError):
             remedy = "Correct the URL. A SOCKS proxy needs the package PySocks."

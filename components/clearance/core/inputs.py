@@ -1,7 +1,7 @@
 """The border between Pulumi's Outputs and the plain values that decisions are made on."""
 
 import inspect
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import PurePath
 from typing import Any, TypeVar
@@ -57,6 +57,10 @@ class Provenance:
 
 def later(value: Awaitable[Value]) -> pulumi.Output[Value]:
     return pulumi.Output.from_input(value)
+
+
+def concatenated(lists: Iterable[pulumi.Output[list[Value]]]) -> pulumi.Output[list[Value]]:
+    return pulumi.Output.all(*lists).apply(lambda parts: [item for part in parts for item in part])
 
 
 def map_leaves(value: Any, change: Callable[[Any], Any]) -> Any:

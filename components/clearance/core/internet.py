@@ -18,6 +18,12 @@ def http_for(url: str, *, verify: bool = True) -> Http:
     return Http(_trusting(*filter(None, bundles)) if verify else _trusting_anyone(), proxy=proxy_for(url))
 
 
+def server_of(url: str) -> str:
+    """The scheme, host and port, without any password in the URL."""
+    parts = urlsplit(url)
+    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
+
+
 def proxy_for(url: str) -> str | None:
     """By `HTTPS_PROXY` and `NO_PROXY`. As in Go, `NO_PROXY` may hold networks, and loopback is direct."""
     address = urlsplit(url)

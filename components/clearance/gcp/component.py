@@ -10,6 +10,7 @@ from pydantic.alias_generators import to_snake
 from clearance.cluster.base import Cleared, PlannedComponent, Waivers
 from clearance.cluster.component import Cluster
 from clearance.cluster.site import Settlement
+from clearance.core.inputs import concatenated
 from clearance.core.types import Json
 from clearance.gcp import iam
 from clearance.gcp.decide import GcpPlan, Identity
@@ -165,8 +166,4 @@ def declare(cluster: Cluster, arguments: Json) -> Mapping[str, pulumi.Output[Any
         keywords["pool"] = pool.settings
         findings.append(pool.findings)
     identity = GcpWorkloadIdentity("gcp", cluster=cluster, **keywords)
-    everything = pulumi.Output.all(*findings, identity.findings)
-    return {
-        "gcp": identity.summary,
-        "findings": everything.apply(lambda parts: [f for p in parts for f in p]),
-    }
+    return {"gcp": identity.summary, "findings": concatenated([*findings, identity.findings])}

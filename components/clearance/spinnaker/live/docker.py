@@ -9,10 +9,11 @@ from urllib.parse import quote, urlencode, urljoin, urlsplit
 from clearance.core.concurrency import Task, run_tasks
 from clearance.core.findings import Finding, error, ok, skipped, warning
 from clearance.core.http import Response
+from clearance.core.internet import server_of
 from clearance.core.types import dig
 from clearance.spinnaker.live.context import Context
 from clearance.spinnaker.live.job import StopError
-from clearance.spinnaker.live.web import basic, server_of
+from clearance.spinnaker.live.web import basic
 
 _TOKEN = r"[-!#$%&'*+.^_`|~0-9A-Za-z]+"
 _CHALLENGE_PART = re.compile(rf'({_TOKEN})(?:\s*=\s*(?:"((?:[^"\\]|\\.)*)"|([^\s,]*)))?')

@@ -3,11 +3,10 @@
 import threading
 from base64 import b64encode
 from collections.abc import Mapping
-from urllib.parse import urlsplit
 
 from clearance.core.findings import Finding, error
 from clearance.core.http import Http, NetworkError, Response, UntrustedTlsError
-from clearance.core.internet import http_for
+from clearance.core.internet import http_for, server_of
 from clearance.spinnaker.live.job import StopError
 
 
@@ -48,12 +47,6 @@ class Web:
 
 def unreachable(kind: str, message: str) -> Finding:
     return error(f"{kind}.unreachable", "", message, "Check the address, and the network path to it.")
-
-
-def server_of(url: str) -> str:
-    """The scheme, host and port, without any password in the URL."""
-    parts = urlsplit(url)
-    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
 
 
 def basic(user: str, password: str) -> str:
