@@ -19,8 +19,8 @@ import psutil
 
 from clearance.core.report import render_table
 from clearance.core.types import Json
-from clearance.gcp.model import GcpConfig
-from clearance.gcp.section import plan
+from clearance.gcp.domain import plan
+from clearance.gcp.model.config import GcpConfig
 from clearance.sandbox.sandbox import Sandbox, throwaway
 from clearance.sandbox.tools import ensure_tools
 from clearance.sandbox.world import manifest

@@ -7,13 +7,13 @@ from pathlib import Path
 
 import yaml
 
-from clearance.cluster.ownership import Owner
-from clearance.cluster.site import Site
 from clearance.core.config import parse
 from clearance.core.report import render_table
 from clearance.core.types import Json
-from clearance.spinnaker.model import SpinnakerConfig
-from clearance.spinnaker.section import SpinnakerPlan, plan
+from clearance.planning.ownership import Owner
+from clearance.planning.run import Run
+from clearance.spinnaker.domain import SpinnakerPlan, plan
+from clearance.spinnaker.model.config import SpinnakerConfig
 from tests.spinnaker.support import kubeconfig, kubernetes
 from tests.support.servers import Reply, Request, serve
 
@@ -21,7 +21,7 @@ RENDERED = 500
 VALIDATED = 200
 LATENCY_SECONDS = 0.2
 RUNS = 5
-SITE = Site(owner=Owner("clearance/benchmark"), project_dir=Path.cwd())
+SITE = Run(owner=Owner("clearance/benchmark"), project_dir=Path.cwd())
 
 
 def median_seconds(work: Callable[[], object]) -> float:

@@ -6,8 +6,8 @@ python examples/automation.py NAMESPACE WORKLOAD...
 import sys
 
 from clearance.automation import Severity, Stack
-from clearance.gcp.model import GcpConfig, Workload
-from clearance.gcp.pool_model import Pool
+from clearance.gcp.model.config import GcpConfig, Workload
+from clearance.gcp.model.pool import Pool
 
 namespace, *names = sys.argv[1:]
 config = GcpConfig(

@@ -109,7 +109,7 @@ def namespace(new_namespace):
 
 @pytest.fixture
 def site(sandbox, tmp_path):
-    """Makes a `Site` with a fresh reader, as one run of the program would have."""
+    """Makes a `Run` with a fresh reader, as one run of the program would have."""
     return lambda **options: site_for(options.pop("kubeconfig", sandbox.kubeconfig), tmp_path, **options)
 
 

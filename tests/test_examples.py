@@ -5,8 +5,8 @@ import sys
 import pytest
 import yaml
 
-from clearance.cluster.kinds import DEPLOYMENT
 from clearance.core.yamlfile import read_documents
+from clearance.kube.kinds import DEPLOYMENT
 from clearance.sandbox.tools import ensure_tools
 from tests.support.cli import check, clearance, of_severity
 from tests.support.engine import REPOSITORY

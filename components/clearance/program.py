@@ -10,8 +10,8 @@ from pulumi.runtime import config as engine_config
 from pydantic.alias_generators import to_snake
 
 from clearance.cluster.component import Cluster
+from clearance.cluster.inputs import Inputs, concatenated
 from clearance.core.check_resource import as_run_error
-from clearance.core.inputs import Provenance, concatenated
 from clearance.core.types import Json, KeyPath, follow
 from clearance.stack.config import NAMESPACE, parse_stack
 from clearance.stack.file import Project, StackFile
@@ -19,14 +19,14 @@ from clearance.stack.file import Project, StackFile
 
 def main() -> None:
     """Declare what the stack's config asks for."""
-    with as_run_error(Provenance()):
+    with as_run_error(Inputs()):
         file = _stack_file()
     run(engine_config.get_config_env() | engine_config.CONFIG.get(), file=file)
 
 
 def run(values: Json, *, file: StackFile | None = None, project_dir: Path | None = None) -> None:
     """Declare what `values` asks for, which is by qualified key, such as `clearance:gcp`."""
-    with as_run_error(Provenance()):
+    with as_run_error(Inputs()):
         config = parse_stack(values, file)
     sections = {f"{NAMESPACE}:{name}": value for name, value in config.raw.items()}
     for path in file.secure_paths() if file else ():

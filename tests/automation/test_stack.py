@@ -5,7 +5,7 @@ import pytest
 from clearance.automation import ClearanceError, Severity, Stack
 from clearance.automation.projects import _secrets_settings
 from clearance.cluster.model import ClusterConfig
-from clearance.gcp.model import GcpConfig
+from clearance.gcp.model.config import GcpConfig
 from clearance.sandbox.world import manifest
 from tests.support.access import limited_kubeconfig, rule
 from tests.support.stacks import credential_file, gcp, impersonated

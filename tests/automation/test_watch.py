@@ -6,13 +6,13 @@ import time
 
 import pytest
 
-from clearance.automation.lookout import Lookout
+from clearance.automation.change_feed import ChangeFeed
 from clearance.automation.watch import next_pause
-from clearance.cluster import patching
-from clearance.cluster.connection import Connection
-from clearance.cluster.footprint import Footprint
-from clearance.cluster.kinds import CONFIG_MAP, DEPLOYMENT, SECRET
 from clearance.core import journal
+from clearance.kube import patching
+from clearance.kube.connection import Connection
+from clearance.kube.kinds import CONFIG_MAP, DEPLOYMENT, SECRET
+from clearance.kube.read_set import ReadSet
 from clearance.sandbox import world
 from clearance.sandbox.admin import wait_for
 from clearance.sandbox.control_plane import API_SERVER
@@ -36,9 +36,9 @@ def look(sandbox, tmp_path, monkeypatch):
 
     def start(kubeconfig=sandbox.kubeconfig, deleted=()):
         lookouts.append(
-            Lookout(
+            ChangeFeed(
                 Connection(str(kubeconfig)).access(),
-                Footprint.replay(notes).without(deleted),
+                ReadSet.replay(notes).without(deleted),
                 heard.put,
                 heard.put,
             )
@@ -46,8 +46,8 @@ def look(sandbox, tmp_path, monkeypatch):
         return lambda: heard.get(timeout=30)
 
     yield start
-    for lookout in lookouts:
-        lookout.close()
+    for feed in lookouts:
+        feed.close()
 
 
 def test_our_own_writes_status_and_bystanders_set_nothing_off(look, site, admin, namespace):

@@ -2,9 +2,9 @@ from dataclasses import dataclass
 
 import pytest
 
-from clearance.azure.decide import AzurePlan
-from clearance.azure.model import SECTION_KEY, AzureConfig
-from clearance.azure.section import plan
+from clearance.azure.decide.assembly import AzurePlan
+from clearance.azure.domain import plan
+from clearance.azure.model.config import KEY, AzureConfig
 from clearance.core.config import parse
 from clearance.core.findings import Severity, ordered
 from tests.azure.scene import Organization, rsa_key
@@ -53,7 +53,7 @@ def org(new_organization):
 def preview(site):
     def run(where=None, **config):
         where = where or site()
-        planned = plan(parse(AzureConfig, config, SECTION_KEY), where)
+        planned = plan(parse(AzureConfig, config, KEY), where)
         return Outcome(planned, ordered(findings_of(planned, where)))
 
     return run

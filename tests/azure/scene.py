@@ -7,12 +7,12 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
-from clearance.azure.kinds import CLUSTER, IDENTITY, MANAGED_BY, ORGANIZATION
-from clearance.cluster.api import ApiError
-from clearance.cluster.kinds import SECRET
-from clearance.cluster.metadata import secret_value
+from clearance.azure.model.kinds import CLUSTER, IDENTITY, MANAGED_BY, ORGANIZATION
 from clearance.core import clock
 from clearance.core.types import dig
+from clearance.kube.api import ApiError
+from clearance.kube.kinds import SECRET
+from clearance.kube.metadata import secret_value
 from clearance.sandbox.admin import wait_for
 from clearance.sandbox.world import manifest, secret
 

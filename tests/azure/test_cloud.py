@@ -8,7 +8,7 @@ import pytest
 from pulumi.runtime import rpc
 
 from clearance import AzureClusterIdentity, Cluster
-from clearance.azure import roles
+from clearance.azure.model import roles
 from tests.azure.scene import CLIENT, OTHER_CLIENT, SUBSCRIPTION, TENANT
 from tests.support.mocks import run_mocked
 

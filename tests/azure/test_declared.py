@@ -2,12 +2,12 @@
 
 import pytest
 
-from clearance.azure.kinds import IDENTITY, MANAGED_BY, MOVE, MOVE_HIERARCHY
-from clearance.cluster.kinds import NAMESPACE
-from clearance.cluster.metadata import labels, secret_value
-from clearance.cluster.plan import Mode
+from clearance.azure.model.kinds import IDENTITY, MANAGED_BY, MOVE, MOVE_HIERARCHY
 from clearance.core.findings import Severity
 from clearance.core.unknown import UNKNOWN
+from clearance.kube.kinds import NAMESPACE
+from clearance.kube.metadata import labels, secret_value
+from clearance.planning.plan import Mode
 from tests.azure.scene import CLIENT, MIGRATED, PASSWORD, ROTATED, TENANT, certificate_pem, key_pem, reference
 from tests.support.access import limited_kubeconfig, rule
 from tests.support.sites import checks

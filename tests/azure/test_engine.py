@@ -3,8 +3,8 @@
 import pytest
 import yaml
 
-from clearance.azure.kinds import CLUSTER, IDENTITY, MANAGED_BY
-from clearance.cluster.kinds import SECRET
+from clearance.azure.model.kinds import CLUSTER, IDENTITY, MANAGED_BY
+from clearance.kube.kinds import SECRET
 from tests.azure.authority import authority
 from tests.azure.scene import (
     CLIENT,

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from clearance.azure.kinds import CLUSTER, IDENTITY
+from clearance.azure.model.kinds import CLUSTER, IDENTITY
 from clearance.cli import check
 from clearance.core.findings import Severity
 from clearance.sandbox.world import manifest, secret

@@ -2,15 +2,15 @@
 
 import pytest
 
-from clearance.azure import legacy
-from clearance.azure.kinds import CLUSTER, IDENTITY, MANAGED_BY, MOVE, MOVE_HIERARCHY, ORGANIZATION
-from clearance.cluster.api import ApiError
-from clearance.cluster.kinds import SECRET
-from clearance.cluster.metadata import labels, secret_value
-from clearance.cluster.ownership import OWNER
-from clearance.cluster.plan import Mode
+from clearance.azure.model.kinds import CLUSTER, IDENTITY, MANAGED_BY, MOVE, MOVE_HIERARCHY, ORGANIZATION
+from clearance.azure.read import legacy
 from clearance.core.errors import ClearanceError
 from clearance.core.findings import Severity
+from clearance.kube.api import ApiError
+from clearance.kube.kinds import SECRET
+from clearance.kube.metadata import labels, secret_value
+from clearance.planning.ownership import OWNER
+from clearance.planning.plan import Mode
 from clearance.sandbox.world import secret
 from tests.azure.scene import (
     CLIENT,

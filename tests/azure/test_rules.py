@@ -9,14 +9,14 @@ from cryptography.hazmat.primitives.serialization import PrivateFormat
 from hypothesis import given
 from hypothesis import strategies as st
 
-from clearance.azure import roles
-from clearance.azure.access import Access
-from clearance.azure.capz import IdentitySpec, read_cluster, read_spec
-from clearance.azure.certificate import check_certificate
-from clearance.azure.kinds import IDENTITY
-from clearance.azure.legacy import identity_name, organization_namespace
-from clearance.azure.managed_identity import ManagedIdentityConfig
-from clearance.azure.model import SECTION_KEY, AzureConfig
+from clearance.azure.model import roles
+from clearance.azure.model.access import Access
+from clearance.azure.model.config import KEY, AzureConfig
+from clearance.azure.model.kinds import IDENTITY
+from clearance.azure.model.managed_identity import ManagedIdentityConfig
+from clearance.azure.read.capz import IdentitySpec, read_cluster, read_spec
+from clearance.azure.read.certificate import check_certificate
+from clearance.azure.read.legacy import identity_name, organization_namespace
 from clearance.core import clock
 from clearance.core.config import parse
 from clearance.core.errors import ClearanceError
@@ -181,10 +181,10 @@ def managed(**keys):
             "managedIdentity",
             "twice",
         ),
-        ({"identities": identity()["identities"] * 2}, SECTION_KEY, "org/capz is listed twice"),
+        ({"identities": identity()["identities"] * 2}, KEY, "org/capz is listed twice"),
         (
             identity() | {"clusters": [{"name": "a", "namespace": "org", "identity": "capx"}]},
-            SECTION_KEY,
+            KEY,
             "`org/capz`?",
         ),
         ({"authorityHost": "http://login.example"}, "authorityHost", "https address"),
@@ -192,7 +192,7 @@ def managed(**keys):
 )
 def test_bad_config(config, path, words):
     with pytest.raises(ClearanceError) as refusal:
-        parse(AzureConfig, config, SECTION_KEY)
+        parse(AzureConfig, config, KEY)
     (finding,) = refusal.value.findings
     assert finding.subject.endswith(path)
     assert words in f"{finding.message} {finding.remedy}"

@@ -2,9 +2,9 @@
 
 import pytest
 
-from clearance.azure import verification
-from clearance.azure.entra import Authority
-from clearance.azure.model import AzureConfig
+from clearance.azure.model.config import AzureConfig
+from clearance.azure.prove import verification
+from clearance.azure.prove.entra import Authority
 from clearance.core.errors import ClearanceError
 from clearance.core.findings import Severity
 from tests.azure.authority import authority, refusal

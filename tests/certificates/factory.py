@@ -12,13 +12,13 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
-from clearance.certificates.bundle import Bundle, Part
-from clearance.certificates.chain import Standard
-from clearance.certificates.decide import Survey
-from clearance.certificates.hosts import is_address
-from clearance.certificates.model import CertificatesConfig
-from clearance.certificates.section import plan
-from clearance.certificates.trust import Trust
+from clearance.certificates.decide.survey import Survey
+from clearance.certificates.domain import plan
+from clearance.certificates.model.config import CertificatesConfig
+from clearance.certificates.model.hosts import is_address
+from clearance.certificates.x509.bundle import Bundle, Part
+from clearance.certificates.x509.chain import Standard
+from clearance.certificates.x509.trust import Trust
 from clearance.core import clock
 from clearance.core.findings import Severity
 from clearance.sandbox import world

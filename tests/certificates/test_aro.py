@@ -2,14 +2,14 @@
 
 import pytest
 
-from clearance.certificates import aro
-from clearance.certificates.chain import Standard
-from clearance.certificates.decide import survey
-from clearance.certificates.observe import Snapshot
-from clearance.certificates.references import uses_of
-from clearance.certificates.trust import Trust
-from clearance.cluster.kinds import SECRET
+from clearance.certificates.decide import aro
+from clearance.certificates.decide.survey import survey
+from clearance.certificates.read.observe import Snapshot
+from clearance.certificates.read.references import uses_of
+from clearance.certificates.x509.chain import Standard
+from clearance.certificates.x509.trust import Trust
 from clearance.core.findings import skipped
+from clearance.kube.kinds import SECRET
 from tests.certificates.factory import MIDDLE, NOW, ROOT, day, issue, notable, only, tls_secret
 
 MANAGED, CUSTOM = "a.westeurope.aroapp.io", "example.com"

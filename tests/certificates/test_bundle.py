@@ -13,10 +13,10 @@ from cryptography.hazmat.primitives.serialization import Encoding, PrivateFormat
 from hypothesis import given
 from hypothesis import strategies as st
 
-from clearance.certificates import keys, pem
-from clearance.certificates.certificate import certificates_in
-from clearance.certificates.hosts import canonical, covers, is_host
-from clearance.certificates.trust import End, Trust
+from clearance.certificates.model.hosts import canonical, covers, is_host
+from clearance.certificates.x509 import keys, pem
+from clearance.certificates.x509.certificate import certificates_in
+from clearance.certificates.x509.trust import End, Trust
 from clearance.core.findings import has_error
 from tests.certificates.factory import (
     CLIENT_AUTH,

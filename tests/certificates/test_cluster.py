@@ -2,10 +2,10 @@
 
 import pytest
 
-from clearance.certificates.references import GATEWAY, REFERENCE_GRANT
-from clearance.cluster.kinds import SECRET
+from clearance.certificates.read.references import GATEWAY, REFERENCE_GRANT
 from clearance.core.findings import Severity
 from clearance.core.yamlfile import load_documents
+from clearance.kube.kinds import SECRET
 from clearance.sandbox import world
 from tests.certificates.factory import (
     HOST,

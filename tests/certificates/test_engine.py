@@ -2,8 +2,8 @@
 
 import pytest
 
-from clearance.certificates import aro
-from clearance.cluster.kinds import SECRET
+from clearance.certificates.decide import aro
+from clearance.kube.kinds import SECRET
 from clearance.sandbox import world
 from tests.certificates.factory import HOST, LEAF, MIDDLE, ROOT, day, entry, ingress, issue, tls_secret
 from tests.support.engine import Project

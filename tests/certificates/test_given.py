@@ -12,15 +12,15 @@ from cryptography.hazmat.primitives.serialization import Encoding
 from hypothesis import given
 from hypothesis import strategies as st
 
-from clearance.certificates.given import plan_given
-from clearance.certificates.model import CertificatesConfig
+from clearance.certificates.files import check_files
+from clearance.certificates.model.config import CertificatesConfig
 from clearance.cli.main import main
-from clearance.cluster.section import Given
 from clearance.core.config import parse
 from clearance.core.errors import ClearanceError
 from clearance.core.findings import Finding
 from clearance.core.unknown import UNKNOWN
 from clearance.core.yamlfile import Document, load_documents
+from clearance.planning.domain import Files
 from clearance.sandbox import world
 from tests.certificates.factory import (
     HOST,
@@ -67,7 +67,7 @@ def reported(result):
 
 def of_manifests(*manifests, site=NO_CLUSTER):
     documents = load_documents(yaml.safe_dump_all(manifests), "edge.yaml")
-    return plan_given(Given(documents, trust=[ROOT.pem]), site).findings
+    return check_files(Files(documents, trust=[ROOT.pem]), site).findings
 
 
 @pytest.mark.parametrize("order", list(permutations(["cert.pem", "chain.pem", "privkey.pem"])))
@@ -148,7 +148,7 @@ def test_a_grant_may_be_in_the_files():
 def test_passthrough_has_no_certificate_to_check():
     edge = gateway("edge", "edge", {"name": "absent"})
     edge["spec"]["listeners"][0]["tls"]["mode"] = "Passthrough"
-    assert plan_given(Given([Document(edge, "edge.yaml", 1)]), NO_CLUSTER) is None
+    assert check_files(Files([Document(edge, "edge.yaml", 1)]), NO_CLUSTER) is None
 
 
 @pytest.mark.parametrize(

@@ -9,8 +9,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from clearance.certificates import live
-from clearance.certificates.model import split_address
+from clearance.certificates.model.config import split_address
+from clearance.certificates.prove import live
 from clearance.core.findings import Severity
 from tests.certificates.factory import (
     HOST,

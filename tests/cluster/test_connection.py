@@ -6,12 +6,12 @@ import tempfile
 import pytest
 import yaml
 
-from clearance.cluster import connection as connection_module
-from clearance.cluster.api import ApiError, Cause
-from clearance.cluster.connection import Connection, locate_kubeconfig
-from clearance.cluster.identity import compare, read_uid
 from clearance.core.errors import ClearanceError
 from clearance.core.unknown import b64
+from clearance.kube import connection as connection_module
+from clearance.kube.api import ApiError, Cause
+from clearance.kube.connection import Connection, locate_kubeconfig
+from clearance.kube.identity import compare, read_uid
 from clearance.sandbox import pki
 from clearance.sandbox.control_plane import kubeconfig_text
 from tests.support.access import limited_kubeconfig

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from clearance.cluster.kinds import CONFIG_MAP, SECRET
-from clearance.cluster.metadata import secret_value
-from clearance.cluster.ownership import OWNER
 from clearance.core.types import dig
+from clearance.kube.kinds import CONFIG_MAP, SECRET
+from clearance.kube.metadata import secret_value
+from clearance.planning.ownership import OWNER
 from clearance.sandbox.world import manifest, secret
 from tests.support.access import limited_kubeconfig, rule
 from tests.support.servers import closed_port

@@ -1,12 +1,12 @@
 import pytest
 
-from clearance.cluster import patching
-from clearance.cluster.connection import Connection
-from clearance.cluster.kinds import CONFIG_MAP, NAMESPACE, SECRET
-from clearance.cluster.ownership import OWNER, Action, Owner, claim, contains, patch_mark
-from clearance.cluster.plan import DesiredObject, FieldPatch, Mode, Plan
 from clearance.cluster.writer import RESOURCE, former_resource
 from clearance.core.unknown import UNKNOWN
+from clearance.kube import patching
+from clearance.kube.connection import Connection
+from clearance.kube.kinds import CONFIG_MAP, NAMESPACE, SECRET
+from clearance.planning.ownership import OWNER, Action, Owner, claim, contains, patch_mark
+from clearance.planning.plan import DesiredObject, FieldPatch, Mode, Plan
 from clearance.sandbox.world import manifest
 from tests.support.access import gateway
 

@@ -1,11 +1,11 @@
 import pytest
 
-from clearance.cluster import reader as reader_module
-from clearance.cluster.api import ApiError
-from clearance.cluster.connection import Connection
-from clearance.cluster.kinds import CONFIG_MAP, SECRET, Kind
-from clearance.cluster.reader import Reader
 from clearance.core import http
+from clearance.kube import reader as reader_module
+from clearance.kube.api import ApiError
+from clearance.kube.connection import Connection
+from clearance.kube.kinds import CONFIG_MAP, SECRET, Kind
+from clearance.kube.reader import Reader
 from clearance.sandbox.world import manifest, secret
 from tests.support.access import gateway, limited_kubeconfig, rule
 from tests.support.servers import Reply

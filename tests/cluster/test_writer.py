@@ -2,9 +2,9 @@ import pulumi
 import pytest
 
 from clearance import Cluster
-from clearance.cluster.kinds import CONFIG_MAP
 from clearance.cluster.patch_resource import PatchProvider, encode
 from clearance.core.errors import ClearanceError
+from clearance.kube.kinds import CONFIG_MAP
 from tests.cluster.toy import Toy
 from tests.support.mocks import run_mocked
 

@@ -3,11 +3,11 @@
 from pydantic import Field
 
 from clearance.cluster.base import PlannedComponent
-from clearance.cluster.kinds import CONFIG_MAP, SECRET
-from clearance.cluster.plan import DesiredObject, FieldPatch, Mode, Plan
 from clearance.core.config import ConfigModel
 from clearance.core.findings import error, warning
 from clearance.core.unknown import b64
+from clearance.kube.kinds import CONFIG_MAP, SECRET
+from clearance.planning.plan import DesiredObject, FieldPatch, Mode, Plan
 
 
 class ToyConfig(ConfigModel):

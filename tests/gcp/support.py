@@ -2,12 +2,12 @@
 
 import json
 
-from clearance.cluster.kinds import CONFIG_MAP
 from clearance.core.config import parse
 from clearance.core.types import dig
-from clearance.gcp.model import SECTION_KEY, GcpConfig
-from clearance.gcp.section import SECTION
-from clearance.gcp.skiperator import APPLICATION, IGNORE_LABEL
+from clearance.gcp.domain import DOMAIN
+from clearance.gcp.model.config import KEY, GcpConfig
+from clearance.gcp.read.skiperator import APPLICATION, IGNORE_LABEL
+from clearance.kube.kinds import CONFIG_MAP
 from clearance.sandbox.world import manifest
 
 PROVIDER = "https://gkehub.googleapis.com/projects/acme-fleet/locations/global/memberships/oslo"
@@ -28,11 +28,11 @@ IGNORE = {"metadata": {"labels": {IGNORE_LABEL: "true"}}}
 
 
 def config(**section):
-    return parse(GcpConfig, {"pool": FLEET} | section, SECTION_KEY)
+    return parse(GcpConfig, {"pool": FLEET} | section, KEY)
 
 
 def plan(site, **section):
-    return SECTION.plan(config(**section), site)
+    return DOMAIN.plan(config(**section), site)
 
 
 def workload(namespace="shop", name="cart", **keys):

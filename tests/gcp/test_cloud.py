@@ -9,8 +9,8 @@ from pulumi.runtime import rpc
 from clearance import Cluster, GcpIdentityPool, GcpWorkloadIdentity
 from clearance.core.errors import ClearanceError
 from clearance.gcp.component import declare
-from clearance.gcp.issuer import plan_pool, upload_form
-from clearance.gcp.pool_model import IdentityPoolConfig
+from clearance.gcp.decide.issuer import plan_pool, upload_form
+from clearance.gcp.model.pool import IdentityPoolConfig
 from clearance.sandbox.control_plane import ISSUER
 from tests.gcp.support import CART, FLEET, GENERIC, POOLS, READER, TILL, application, workload
 from tests.support.access import gateway, limited_kubeconfig

@@ -8,14 +8,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from clearance.cluster.kinds import SERVICE_ACCOUNT
-from clearance.cluster.plan import Mode
 from clearance.core.errors import ClearanceError
 from clearance.core.findings import Severity
 from clearance.core.unknown import UNKNOWN
-from clearance.gcp import federation, names
-from clearance.gcp.model import Workload
-from clearance.gcp.pool_model import Pool
+from clearance.gcp.decide import federation
+from clearance.gcp.model import names
+from clearance.gcp.model.config import Workload
+from clearance.gcp.model.pool import Pool
+from clearance.kube.kinds import SERVICE_ACCOUNT
+from clearance.planning.plan import Mode
 from tests.gcp.support import (
     CART,
     FLEET,

@@ -9,15 +9,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pulumi.runtime import rpc
 
-from clearance.cluster.api import ApiError
-from clearance.cluster.kinds import CONFIG_MAP, SERVICE_ACCOUNT
-from clearance.cluster.ownership import Action
 from clearance.core.errors import ClearanceError
 from clearance.core.findings import Severity
 from clearance.core.unknown import is_unknown
-from clearance.gcp.federation import GKE_ANNOTATION
-from clearance.gcp.model import Workload
-from clearance.gcp.skiperator import APPLICATION, IGNORE_LABEL, read_application, wrote
+from clearance.gcp.decide.federation import GKE_ANNOTATION
+from clearance.gcp.model.config import Workload
+from clearance.gcp.read.skiperator import APPLICATION, IGNORE_LABEL, read_application, wrote
+from clearance.kube.api import ApiError
+from clearance.kube.kinds import CONFIG_MAP, SERVICE_ACCOUNT
+from clearance.planning.ownership import Action
 from clearance.sandbox.world import manifest
 from tests.gcp.support import (
     ADMIN,
@@ -184,9 +184,9 @@ json_values = st.recursive(
 @given(json_values, json_values, json_values)
 def test_an_application_of_any_shape_is_read(gcp, labels, metadata):
     shaped = {"metadata": metadata, "spec": {"gcp": gcp, "labels": labels, "resourceLabels": labels}}
-    applicant = read_application(APPLICATION.ref("shop", "cart"), shaped)
+    request = read_application(APPLICATION.ref("shop", "cart"), shaped)
     asks_for_nothing = gcp is None or (isinstance(gcp, dict) and gcp.get("auth") is None)
-    assert applicant.is_dormant == asks_for_nothing or "cloudSqlProxy" in gcp
+    assert request.is_dormant == asks_for_nothing or "cloudSqlProxy" in gcp
 
 
 def test_by_default_a_tenant_is_granted_nothing(admin, namespace, up):

@@ -2,10 +2,10 @@
 
 import pytest
 
-from clearance.cluster.kinds import DEPLOYMENT, SERVICE_ACCOUNT
-from clearance.cluster.metadata import annotations
-from clearance.gcp.federation import CHECKSUM_ANNOTATION, GKE_ANNOTATION
-from clearance.gcp.skiperator import APPLICATION
+from clearance.gcp.decide.federation import CHECKSUM_ANNOTATION, GKE_ANNOTATION
+from clearance.gcp.read.skiperator import APPLICATION
+from clearance.kube.kinds import DEPLOYMENT, SERVICE_ACCOUNT
+from clearance.kube.metadata import annotations
 from clearance.sandbox.world import manifest
 from tests.gcp.support import CART, FLEET, GKE, IGNORE, TILL, application, config_map, impersonated, workload
 

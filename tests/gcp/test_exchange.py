@@ -9,8 +9,8 @@ import pytest
 import requests
 from google.auth import exceptions, identity_pool
 
-from clearance.gcp.issuer import plan_pool
-from clearance.gcp.pool_model import IdentityPoolConfig
+from clearance.gcp.decide.issuer import plan_pool
+from clearance.gcp.model.pool import IdentityPoolConfig
 from clearance.sandbox.world import manifest
 from tests.gcp.support import CART, FLEET, GENERIC, POOLS, PROVIDER, READER, config_map, plan, workload
 from tests.support.servers import Reply, serve

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from clearance.core.errors import ClearanceError
 from clearance.core.unknown import UNKNOWN
-from clearance.gcp import names
+from clearance.gcp.model import names
 from tests.gcp.support import CART, FLEET, GENERIC, GKE, READER, TILL, config, workload
 
 kubernetes_names = st.from_regex(r"[a-z0-9]([-a-z0-9.]{0,80}[a-z0-9])?", fullmatch=True)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from clearance.cluster.kinds import CONFIG_MAP
+from clearance.kube.kinds import CONFIG_MAP
 from clearance.sandbox.control_plane import kubeconfig_text
 from clearance.sandbox.plugin import rules
 from clearance.sandbox.plugin.objects import Objects, PluginError

@@ -5,18 +5,18 @@ from pathlib import Path
 
 import yaml
 
-from clearance.cluster.kinds import DEPLOYMENT, SECRET
-from clearance.cluster.metadata import secret_value
 from clearance.core.config import parse
 from clearance.core.findings import Severity
 from clearance.core.types import dig
 from clearance.core.unknown import b64
+from clearance.kube.kinds import DEPLOYMENT, SECRET
+from clearance.kube.metadata import secret_value
 from clearance.sandbox import world
 from clearance.sandbox.control_plane import kubeconfig_text
-from clearance.spinnaker.install import REVISION
-from clearance.spinnaker.model import SPINNAKER_SERVICE, SpinnakerConfig
-from clearance.spinnaker.section import plan
-from clearance.spinnaker.springfile import FILE
+from clearance.spinnaker.domain import plan
+from clearance.spinnaker.model.config import SPINNAKER_SERVICE, SpinnakerConfig
+from clearance.spinnaker.read.install import REVISION
+from clearance.spinnaker.read.springfile import FILE
 from tests.support.sites import checks, findings_of, land, site_for
 
 FROM_SECRET = {"kubeconfigSecret": {"name": "kc", "key": "config"}}

@@ -5,13 +5,13 @@ from functools import reduce
 import pytest
 import yaml
 
-from clearance.cluster.api import ApiError
-from clearance.cluster.kinds import DEPLOYMENT, SECRET
 from clearance.core.errors import ClearanceError
 from clearance.core.findings import Severity
 from clearance.core.unknown import UNKNOWN, is_unknown
+from clearance.kube.api import ApiError
+from clearance.kube.kinds import DEPLOYMENT, SECRET
 from clearance.sandbox import world
-from clearance.spinnaker.springfile import CONFIG_FOLDER, FILE
+from clearance.spinnaker.read.springfile import CONFIG_FOLDER, FILE
 from tests.spinnaker.support import (
     FROM_SECRET,
     MAIN,

@@ -5,12 +5,12 @@ import json
 import pytest
 import yaml
 
-from clearance.cluster.kinds import SECRET
 from clearance.core.types import dig
+from clearance.kube.kinds import SECRET
 from clearance.sandbox import world
 from clearance.sandbox.admin import wait_for
-from clearance.spinnaker.install import OWN_SECRET
-from clearance.spinnaker.model import SPINNAKER_SERVICE
+from clearance.spinnaker.model.config import SPINNAKER_SERVICE
+from clearance.spinnaker.read.install import OWN_SECRET
 from tests.spinnaker.support import (
     FROM_SECRET,
     clouddriver,

@@ -5,11 +5,11 @@ import subprocess
 import pytest
 import yaml
 
-from clearance.cluster.kinds import DEPLOYMENT
-from clearance.cluster.plan import Mode
 from clearance.core.findings import Severity
+from clearance.kube.kinds import DEPLOYMENT
+from clearance.planning.plan import Mode
 from clearance.sandbox.world import manifest
-from clearance.spinnaker.install import OWN_SECRET
+from clearance.spinnaker.read.install import OWN_SECRET
 from tests.spinnaker.support import kubernetes, only, planned
 from tests.support.access import limited_kubeconfig, rule
 from tests.support.sites import checks, findings_of

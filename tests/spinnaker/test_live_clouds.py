@@ -13,8 +13,8 @@ from moto import mock_aws
 
 from clearance.core.findings import Severity
 from clearance.core.unknown import b64
-from clearance.spinnaker.live.cloudfoundry import login_host
-from clearance.spinnaker.live.web import basic
+from clearance.spinnaker.prove.cloudfoundry import login_host
+from clearance.spinnaker.prove.web import basic
 from tests.spinnaker.support import check, docker, only, passed, provider, service
 from tests.support.servers import Reply, serve
 from tests.support.sites import checks

@@ -20,8 +20,8 @@ from clearance.core.findings import Severity
 from clearance.core.http import Http
 from clearance.sandbox import pki
 from clearance.sandbox.admin import wait_for
-from clearance.spinnaker.live.docker import parse_challenges
-from clearance.spinnaker.live.web import basic
+from clearance.spinnaker.prove.docker import parse_challenges
+from clearance.spinnaker.prove.web import basic
 from tests.spinnaker.support import check, docker, only, passed
 from tests.support.servers import Reply, closed_port, serve
 from tests.support.sites import checks

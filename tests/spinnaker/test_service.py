@@ -6,14 +6,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from clearance.cli import check as cli
-from clearance.cluster.ownership import Action
-from clearance.cluster.plan import Mode
 from clearance.core.errors import ClearanceError
 from clearance.core.findings import Severity
 from clearance.core.unknown import b64
+from clearance.planning.ownership import Action
+from clearance.planning.plan import Mode
 from clearance.sandbox.world import manifest
-from clearance.spinnaker.model import SpinnakerConfig
-from clearance.spinnaker.section import plan_validation
+from clearance.spinnaker.domain import plan_validation
+from clearance.spinnaker.model.config import SpinnakerConfig
 from tests.spinnaker.support import (
     API_VERSION,
     OFFLINE,

@@ -6,10 +6,10 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from clearance.core.errors import ClearanceError
-from clearance.spinnaker.model import is_account_name
-from clearance.spinnaker.providers import KUBERNETES
-from clearance.spinnaker.references import InvalidReferenceError, parse_reference
-from clearance.spinnaker.springfile import dump, read_accounts, write_accounts
+from clearance.spinnaker.model.config import is_account_name
+from clearance.spinnaker.model.providers import KUBERNETES
+from clearance.spinnaker.read.references import InvalidReferenceError, parse_reference
+from clearance.spinnaker.read.springfile import dump, read_accounts, write_accounts
 from tests.spinnaker.support import OFFLINE, check, docker, kubernetes
 from tests.support.sites import checks
 

@@ -3,10 +3,10 @@
 import uuid
 from contextlib import contextmanager
 
-from clearance.cluster.connection import Connection
-from clearance.cluster.credentials import authenticate
 from clearance.core.http import Http
 from clearance.core.unknown import b64
+from clearance.kube.connection import Connection
+from clearance.kube.login import authenticate
 from clearance.sandbox.admin import wait_for
 from clearance.sandbox.control_plane import kubeconfig_text
 from clearance.sandbox.world import manifest

@@ -4,9 +4,9 @@ import subprocess
 
 import yaml
 
-from clearance.cluster.kinds import CONFIG_MAP, SECRET
-from clearance.cluster.metadata import secret_value
 from clearance.core.unknown import b64
+from clearance.kube.kinds import CONFIG_MAP, SECRET
+from clearance.kube.metadata import secret_value
 from clearance.sandbox import world
 from clearance.sandbox.demo import copy_project
 from tests.support.engine import Project

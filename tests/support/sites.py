@@ -3,12 +3,12 @@
 import json
 from dataclasses import replace
 
-from clearance.cluster import patching
-from clearance.cluster.connection import Connection
-from clearance.cluster.ownership import OWNER, Action, Owner
-from clearance.cluster.reader import Reader
-from clearance.cluster.site import Site
 from clearance.core.findings import Severity
+from clearance.kube import patching
+from clearance.kube.connection import Connection
+from clearance.kube.reader import Reader
+from clearance.planning.ownership import OWNER, Action, Owner
+from clearance.planning.run import Run
 
 STACK = "clearance/test"
 
@@ -17,7 +17,7 @@ def site_for(kubeconfig, project_dir, *, adopt=False, **options):
     """Without a kubeconfig, the site has no cluster."""
     connection = Connection(str(kubeconfig)) if kubeconfig else None
     reader = Reader(connection.open()) if connection else None
-    site = Site(
+    site = Run(
         owner=Owner(STACK, adopt),
         project_dir=project_dir,
         connection=connection,

@@ -2,8 +2,8 @@
 
 import json
 
-from clearance.cluster.kinds import CONFIG_MAP
 from clearance.core.types import dig
+from clearance.kube.kinds import CONFIG_MAP
 
 POOL = {"workloadIdentityPool": "acme-fleet.svc.id.goog", "identityProvider": "provider"}
 

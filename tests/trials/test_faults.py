@@ -7,7 +7,7 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from clearance.cluster.kinds import Kind
+from clearance.kube.kinds import Kind
 from clearance.sandbox import world
 from clearance.sandbox.admin import wait_for
 from clearance.sandbox.control_plane import API_SERVER

@@ -2,10 +2,10 @@
 
 import pytest
 
-from clearance.cluster.kinds import CONFIG_MAP
 from clearance.core import http
 from clearance.core.errors import ClearanceError
-from clearance.stack.config import parse_stack, section_of
+from clearance.kube.kinds import CONFIG_MAP
+from clearance.stack.config import load_domain, parse_stack
 from tests.support.access import gateway
 from tests.support.servers import Reply
 from tests.support.sites import findings_of, land, site_for
@@ -28,7 +28,7 @@ def test_a_failed_read_stops_the_run_or_is_reported_and_never_shrinks_the_plan(d
 
     def run(domain, server):
         site = site_for(server.kubeconfig, tmp_path)
-        plan = section_of(domain).plan(domains[domain], site)
+        plan = load_domain(domain).plan(domains[domain], site)
         findings = {finding for finding in findings_of(plan, site) if finding.severity != "ok"}
         return plan, site, {item.ref for item in (*plan.objects, *plan.patches)}, findings
 

@@ -5,9 +5,9 @@ import json
 import pytest
 import yaml
 
-from clearance.cluster.kinds import SECRET
-from clearance.cluster.metadata import secret_value
 from clearance.core.unknown import b64
+from clearance.kube.kinds import SECRET
+from clearance.kube.metadata import secret_value
 from clearance.sandbox import world
 from tests.support.access import limited_kubeconfig, rule
 from tests.support.demo import CLOUDDRIVER, COPY

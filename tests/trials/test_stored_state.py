@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from clearance.cluster import patching
-from clearance.cluster.kinds import Ref
+from clearance.kube import patching
+from clearance.kube.kinds import Ref
 from tests.support.access import limited_kubeconfig, rule
 from tests.support.demo import CLOUDDRIVER
 from tests.support.engine import REPOSITORY

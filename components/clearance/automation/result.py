@@ -8,9 +8,9 @@ from typing import Any
 from pulumi import automation
 from pulumi.runtime import rpc
 
-from clearance.cluster.footprint import Footprint
+from clearance.cluster.inputs import map_leaves
 from clearance.core.findings import Finding
-from clearance.core.inputs import map_leaves
+from clearance.kube.read_set import ReadSet
 
 _CHANGING = ("create", "update", "replace", "delete", "import")
 
@@ -43,7 +43,7 @@ class Result:
     log: str = field(repr=False)
     locked: bool = False
     """It failed because someone else holds the stack's lock."""
-    footprint: Footprint = field(repr=False)
+    footprint: ReadSet = field(repr=False)
 
     def change_summary(self) -> str:
         """Such as `2 create, 1 update`."""

@@ -13,13 +13,13 @@ from pydantic import BaseModel
 from clearance.automation.engine import Engine, EngineError, Workspace
 from clearance.automation.projects import FolderSource, MemorySource, export_state
 from clearance.automation.result import Change, Recorder, Result
-from clearance.cluster.footprint import Footprint
-from clearance.cluster.kubeconfig import is_contents
+from clearance.cluster.inputs import map_leaves
 from clearance.core import journal
 from clearance.core.errors import ClearanceError
 from clearance.core.findings import Finding, error, ordered
-from clearance.core.inputs import map_leaves
 from clearance.core.project import find_project_dir
+from clearance.kube.kubeconfig import is_contents
+from clearance.kube.read_set import ReadSet
 from clearance.stack.config import NAMESPACE, parse_stack
 
 Operation = Literal["preview", "up", "refresh", "destroy"]
@@ -146,7 +146,7 @@ class Stack:
                 outputs=outputs,
                 log=log,
                 locked=isinstance(failure, EngineError) and failure.is_locked,
-                footprint=Footprint.replay(notes),
+                footprint=ReadSet.replay(notes),
             )
 
 

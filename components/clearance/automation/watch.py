@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from queue import Empty, SimpleQueue
 
-from clearance.automation.lookout import Lookout
+from clearance.automation.change_feed import ChangeFeed
 from clearance.automation.result import Result
 from clearance.automation.stack import Stack
 
@@ -52,7 +52,7 @@ class Watcher:
     def _wait(self, result: Result, pause: float) -> str:
         """Why the next run is due."""
         self._changes = SimpleQueue()
-        lookout = self._lookout(result)
+        feed = self._feed(result)
         state = "Watching" if result.succeeded else "Backing off"
         self._on_notice(f"{state}. The next run is in {pause:g} s at the latest.")
         # A change may be the cure for a failure, but must not make failing runs follow each other at once.
@@ -64,8 +64,8 @@ class Watcher:
             while first and time.monotonic() < latest and self._next_change(quiet):
                 others += 1
         finally:
-            if lookout:
-                lookout.close()
+            if feed:
+                feed.close()
         if first:
             return first + (f", and {others} more" if others else "")
         return "the interval has passed" if result.succeeded else "the last run failed"
@@ -76,12 +76,12 @@ class Watcher:
         except Empty:
             return None
 
-    def _lookout(self, result: Result) -> Lookout | None:
+    def _feed(self, result: Result) -> ChangeFeed | None:
         if (access := result.footprint.access) is None:
             return None
         # A child's name is the cluster's, a slash, and the object's key.
         deleted = {f"{c.kind}/{c.name.partition('/')[2]}" for c in result.changes if c.operation == "delete"}
-        return Lookout(
+        return ChangeFeed(
             access,
             result.footprint.without(deleted),
             self._changes.put,

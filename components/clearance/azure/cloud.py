@@ -7,8 +7,8 @@ from typing import Any
 import pulumi
 from pulumi_azure_native import authorization, managedidentity
 
-from clearance.azure.managed_identity import ManagedIdentityConfig, RoleConfig
-from clearance.azure.roles import definition_id
+from clearance.azure.model.managed_identity import ManagedIdentityConfig, RoleConfig
+from clearance.azure.model.roles import definition_id
 from clearance.core.unknown import is_unknown
 
 

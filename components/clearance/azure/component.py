@@ -6,18 +6,18 @@ from typing import TYPE_CHECKING, Any
 
 import pulumi
 
-from clearance.azure.decide import AzurePlan
-from clearance.azure.model import SECTION_KEY, AzureClusterConfig, AzureConfig, Environment, IdentityConfig
-from clearance.azure.observe import user_namespaces
-from clearance.azure.section import plan
+from clearance.azure.decide.assembly import AzurePlan
+from clearance.azure.domain import plan
+from clearance.azure.model.config import KEY, AzureClusterConfig, AzureConfig, Environment, IdentityConfig
+from clearance.azure.read.observe import user_namespaces
 from clearance.azure.usage_resource import UsageGuard
 from clearance.cluster.base import Cleared, PlannedComponent, Waivers
 from clearance.cluster.component import Cluster
-from clearance.cluster.kinds import Ref
-from clearance.cluster.ownership import Action, Claim
 from clearance.cluster.patch_resource import encode
 from clearance.cluster.session import Session
 from clearance.core.types import Json
+from clearance.kube.kinds import Ref
+from clearance.planning.ownership import Action, Claim
 
 if TYPE_CHECKING:
     from clearance.azure.cloud import CloudIdentity
@@ -49,7 +49,7 @@ class AzureClusterIdentity(PlannedComponent[AzureConfig, AzurePlan]):
             "AzureClusterIdentity",
             name,
             cluster=cluster,
-            section=SECTION_KEY,
+            section=KEY,
             model=AzureConfig,
             arguments={
                 "discover": discover,

@@ -10,13 +10,13 @@ from typing import Any
 import pulumi
 from pulumi import dynamic
 
-from clearance.azure import usage
-from clearance.cluster.kinds import Ref
-from clearance.cluster.reader import Reader
+from clearance.azure.read import usage
 from clearance.cluster.stored import EchoProvider, reconnect, unless_abandoned, without_traceback
 from clearance.core.errors import ClearanceError
 from clearance.core.findings import error
 from clearance.core.types import Json
+from clearance.kube.kinds import Ref
+from clearance.kube.reader import Reader
 
 
 class UsageGuardProvider(EchoProvider):

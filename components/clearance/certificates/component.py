@@ -7,14 +7,14 @@ from typing import Any
 
 import pulumi
 
-from clearance.certificates import aro
-from clearance.certificates.model import SECTION, CertificatesConfig, Endpoint, Pair
-from clearance.certificates.section import plan
+from clearance.certificates.decide import aro
+from clearance.certificates.domain import plan
+from clearance.certificates.model.config import KEY, CertificatesConfig, Endpoint, Pair
 from clearance.cluster.base import Cleared, PlannedComponent, Waivers
 from clearance.cluster.component import Cluster
-from clearance.cluster.plan import FieldPatch, Plan
 from clearance.core.findings import Severity
 from clearance.core.types import Json
+from clearance.planning.plan import FieldPatch, Plan
 
 
 class IngressCertificateCheck(PlannedComponent[CertificatesConfig, Plan]):
@@ -57,7 +57,7 @@ class IngressCertificateCheck(PlannedComponent[CertificatesConfig, Plan]):
             "IngressCertificateCheck",
             name,
             cluster=cluster,
-            section=SECTION,
+            section=KEY,
             model=CertificatesConfig,
             arguments=arguments,
             planner=plan,

@@ -1,57 +1,98 @@
-"""Sorts certificate, chain and key files, given in any order, into bundles."""
+"""`clearance check FILE`: PEM files, and manifests before they are applied."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, replace
 
-from cryptography.hazmat.primitives.asymmetric.types import PublicKeyTypes
+from clearance.certificates.decide.survey import Survey, judge_hosts, survey
+from clearance.certificates.decide.table import expiry_table
+from clearance.certificates.model.config import HOST_REMEDY, CertificatesConfig
+from clearance.certificates.model.hosts import is_host
+from clearance.certificates.read.contents import read_trust
+from clearance.certificates.read.observe import Observer
+from clearance.certificates.read.references import (
+    CERTIFICATE,
+    GATEWAY,
+    INGRESS,
+    INGRESS_CONTROLLER,
+    OPERATOR_NAMESPACE,
+    REFERENCE_GRANT,
+    text_at,
+    uses_of,
+)
+from clearance.certificates.x509.bundle import Part
+from clearance.certificates.x509.chain import Standard
+from clearance.certificates.x509.files import bundles_of
+from clearance.certificates.x509.trust import Trust
+from clearance.core.errors import ClearanceError
+from clearance.core.findings import Finding, Location, error, skipped
+from clearance.core.probe import Probe, Table, Verdict
+from clearance.core.types import Json
+from clearance.core.yamlfile import Document, read_bytes
+from clearance.kube.kinds import SECRET, Kind, Ref
+from clearance.planning.domain import Files
+from clearance.planning.plan import Plan
+from clearance.planning.run import Run
 
-from clearance.certificates import keys, pem
-from clearance.certificates.bundle import Bundle, Part
-from clearance.certificates.certificate import Certificate, certificates_in
+_EDGE = (INGRESS, GATEWAY, INGRESS_CONTROLLER)
+_KINDS = (*_EDGE, SECRET, REFERENCE_GRANT, CERTIFICATE)
 
 
-@dataclass(frozen=True, eq=False)
-class _File:
-    part: Part
-    certificates: list[Certificate]
-    has_key: bool
-    public_key: PublicKeyTypes | None
-
-    def unlocks(self, other: "_File") -> bool:
-        return any(certificate.public_key == self.public_key for certificate in other.certificates)
-
-
-def bundles_of(parts: Sequence[Part]) -> list[Bundle]:
-    """One for each file with a leaf, and one for each file that fits nowhere, so that it is reported."""
-    files = [_read(part) for part in sorted(set(parts), key=lambda part: part.name)]
-    with_certificates = [file for file in files if file.certificates]
-    leaves = _with_leaves(with_certificates, [file.public_key for file in files])
-    authorities = [file.part for file in with_certificates if file not in leaves]
-    key_files = [file for file in files if file.has_key]
-    # A key that fits no certificate was meant for one that has none, or else is the wrong key for any.
-    spare = [
-        key for key in key_files if not key.certificates and not any(map(key.unlocks, with_certificates))
+def check_files(files: Files, run: Run) -> Plan | None:
+    """No engine ever runs this, so it decides at once and leaves only the table to its probe."""
+    found = [(_ref(kind, document), document) for kind in _KINDS for document in files.of_kind(kind)]
+    documents = dict(found)
+    uses = [use for ref, doc in documents.items() if ref.kind in _EDGE for use in uses_of(ref, doc.value)]
+    secrets = [
+        ref
+        for ref, doc in documents.items()
+        if ref.kind == SECRET and doc.value.get("type") == "kubernetes.io/tls"
     ]
+    if not (uses or secrets or files.pem_files):
+        return None
+    _require_hosts(files.hosts)
+    trust = Trust.of(read_trust(files.trust, run.project_dir))
+    standard = Standard(trust, run.now, CertificatesConfig().warn_days)
 
-    bundles = []
-    for leaf in leaves:
-        candidates = (key for key in (leaf, *key_files) if key.unlocks(leaf))
-        key = next(candidates, None) or (leaf if leaf.has_key else spare.pop(0) if spare else None)
-        bundles.append(
-            Bundle(subject=leaf.part.name, chain=[leaf.part, *authorities], key=key.part if key else None)
-        )
-    strays = [*spare, *(file for file in files if not file.certificates and not file.has_key)]
-    return bundles + [Bundle(subject=file.part.name, chain=[file.part], key=None) for file in strays]
-
-
-def _with_leaves(files: list[_File], public_keys: list[PublicKeyTypes | None]) -> list[_File]:
-    """`openssl req -x509` marks even a server's certificate as a CA, so that mark alone does not decide."""
-    issuers = {c.issuer for file in files for c in file.certificates if c.issuer != c.subject}
-    ends = [(file, c) for file in files for c in file.certificates if c.subject not in issuers]
-    sure = [file for file, c in ends if not c.is_ca or c.public_key in public_keys]
-    return list(dict.fromkeys(sure or [file for file, _ in ends] or files))
+    observer = Observer(run.reader, deploying=False, given={ref: doc.value for ref, doc in documents.items()})
+    observer.snapshot.uses += uses
+    result = survey(observer.follow(secrets), standard)
+    for secret in secrets if files.hosts else ():
+        result.findings += judge_hosts(result.reports[str(secret)], files.hosts)
+    by_subject = {str(ref): document for ref, document in documents.items()}
+    result.findings = [_locate(finding, by_subject.get(finding.subject)) for finding in result.findings]
+    result.findings += [_superseded(ref, doc) for ref, doc in found if documents[ref].value != doc.value]
+    _add_files(result, files, standard)
+    return Plan(findings=result.findings, probe=Probe(show, asdict(expiry_table(result, run.now))))
 
 
-def _read(part: Part) -> _File:
-    key = pem.read(part.content).key
-    return _File(part, certificates_in(part.content), key is not None, keys.public_half(key) if key else None)
+def show(table: Json, _memory: Json) -> Verdict:
+    return Verdict(table=Table(**table))
+
+
+def _ref(kind: Kind, document: Document) -> Ref:
+    fallback = OPERATOR_NAMESPACE if kind == INGRESS_CONTROLLER else "default"
+    namespace = text_at(document.value, "metadata", "namespace") or fallback
+    return kind.ref(namespace, text_at(document.value, "metadata", "name") or f"line-{document.line}")
+
+
+def _locate(finding: Finding, document: Document | None) -> Finding:
+    return replace(finding, location=document.locate(*finding.path)) if document else finding
+
+
+def _superseded(ref: Ref, document: Document) -> Finding:
+    message = "A later manifest has the same name and would replace this one, which was not checked."
+    return _locate(skipped("certificate.superseded", str(ref), message, "Check the two apart."), document)
+
+
+def _add_files(result: Survey, files: Files, standard: Standard) -> None:
+    for bundle in bundles_of([Part(str(path), read_bytes(path)) for path in files.pem_files]):
+        findings = result.add_given(bundle, files.hosts, standard)
+        result.findings += [replace(finding, location=Location(bundle.subject, 1)) for finding in findings]
+
+
+def _require_hosts(hosts: Sequence[str]) -> None:
+    for host in hosts:
+        if not is_host(host):
+            raise ClearanceError(
+                error("config.invalid", "--host", f"`{host}` is not a host name.", HOST_REMEDY)
+            )

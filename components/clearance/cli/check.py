@@ -9,13 +9,13 @@ from functools import partial
 from pathlib import Path
 
 from clearance.cli import formats
-from clearance.cluster.section import Given
 from clearance.core.config import suggest
 from clearance.core.errors import ClearanceError
 from clearance.core.findings import error, ordered, skipped
 from clearance.core.types import Json
 from clearance.core.yamlfile import Document, load_documents, read_bytes
-from clearance.stack.audit import Audit, audit_cluster, audit_given, audit_stack
+from clearance.planning.domain import Files
+from clearance.stack.audit import Audit, audit_cluster, audit_files, audit_stack
 from clearance.stack.file import STACK_KEYS, Project, StackFile
 
 _DECRYPT_SECONDS = 60
@@ -53,7 +53,7 @@ def run(
     if stack:
         attempt(partial(_audit_named_stack, stack, offline))
     if manifests or pem_files:
-        attempt(partial(audit_given, Given(manifests, pem_files, hosts, trust), offline=offline))
+        attempt(partial(audit_files, Files(manifests, pem_files, hosts, trust), offline=offline))
     if not files and not stack:
         attempt(partial(audit_cluster, list(trust), offline=offline))
     return audit

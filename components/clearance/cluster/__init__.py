@@ -1,1 +1,1 @@
-"""The connection to a cluster, reads, ownership and writes."""
+"""The Pulumi side: the components' base, the writer and the dynamic resources."""

@@ -9,16 +9,16 @@ import pulumi
 
 from clearance.cluster.component import Cluster
 from clearance.cluster.guard_resource import Guard
-from clearance.cluster.plan import Plan
-from clearance.cluster.site import Settlement, Site
+from clearance.cluster.inputs import Inputs, is_plain, later
 from clearance.cluster.writer import Writer
 from clearance.core.check_resource import Check, as_run_error
 from clearance.core.config import ConfigModel, parse
-from clearance.core.inputs import Provenance, is_plain, later
 from clearance.core.probe import Verdict
 from clearance.core.redaction import Secrets
 from clearance.core.types import Json
 from clearance.core.waivers import Waiver, parse_waivers
+from clearance.planning.plan import Plan
+from clearance.planning.run import Run, Settlement
 
 Config = TypeVar("Config", bound=ConfigModel)
 DomainPlan = TypeVar("DomainPlan", bound=Plan)
@@ -61,15 +61,15 @@ class PlannedComponent(pulumi.ComponentResource, Generic[Config, DomainPlan]):
         section: str,
         model: type[Config],
         arguments: Json,
-        planner: Callable[[Config, Site], DomainPlan],
+        planner: Callable[[Config, Run], DomainPlan],
         waive: Waivers,
         opts: pulumi.ResourceOptions | None,
     ) -> None:
         self._section, self._model, self._planner = section, model, planner
-        self._provenance = Provenance()
+        self._inputs = Inputs()
         if is_plain(arguments):
             # Fail at the caller's line, before anything is registered.
-            with as_run_error(self._provenance):
+            with as_run_error(self._inputs):
                 parse(model, arguments, section)
         super().__init__(f"clearance:index:{kind}", name, None, opts)
         self._done = asyncio.ensure_future(self._run(name, cluster, arguments, waive))
@@ -108,30 +108,30 @@ class PlannedComponent(pulumi.ComponentResource, Generic[Config, DomainPlan]):
         return self._guard.urn.apply(lambda _: later(self._done).apply(value))
 
     async def _run(self, name: str, cluster: Cluster, arguments: Json, waive: Waivers) -> "_Run[DomainPlan]":
-        session, provenance = await cluster.session, self._provenance
-        provenance.secrets |= session.secrets
-        with as_run_error(provenance):
-            config = parse(self._model, await provenance.resolve(arguments), self._section)
-            provenance.secrets |= Secrets.of([list(self.respell(text)) for text in provenance.secrets.values])
-            waivers = session.waivers + parse_waivers(await provenance.resolve(waive))
-            plan, settlement = await asyncio.to_thread(self._plan, config, session.site(waivers))
+        session, inputs = await cluster.session, self._inputs
+        inputs.secrets |= session.secrets
+        with as_run_error(inputs):
+            config = parse(self._model, await inputs.resolve(arguments), self._section)
+            inputs.secrets |= Secrets.of([list(self.respell(text)) for text in inputs.secrets.values])
+            waivers = session.waivers + parse_waivers(await inputs.resolve(waive))
+            plan, settlement = await asyncio.to_thread(self._plan, config, session.run(waivers))
             check = Check(
                 f"{name}-check",
                 findings=settlement.findings,
                 probe=plan.probe,
                 waivers=waivers,
-                secrets=provenance.secrets,
-                opts=pulumi.ResourceOptions(parent=self, depends_on=[session.check, *provenance.resources]),
+                secrets=inputs.secrets,
+                opts=pulumi.ResourceOptions(parent=self, depends_on=[session.check, *inputs.resources]),
             )
-            writer = Writer(session, provenance, self, await self.urn.future() or "")
-            cleared = Cleared(plan, settlement, await check.verdict(), check, provenance.restore, writer)
+            writer = Writer(session, inputs, self, await self.urn.future() or "")
+            cleared = Cleared(plan, settlement, await check.verdict(), check, inputs.restore, writer)
             resources = self.register(cleared)
         guarded = session.stored() if settlement.claims else {"connection": "", "clusterUid": ""}
         return _Run(cleared, [check, *resources], guarded)
 
-    def _plan(self, config: Config, site: Site) -> tuple[DomainPlan, Settlement]:
-        plan = self._planner(config, site)
-        return plan, site.settle(plan)
+    def _plan(self, config: Config, run: Run) -> tuple[DomainPlan, Settlement]:
+        plan = self._planner(config, run)
+        return plan, run.settle(plan)
 
 
 @dataclass(frozen=True)

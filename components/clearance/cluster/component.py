@@ -8,22 +8,22 @@ from typing import Any
 import pulumi
 import pulumi_kubernetes
 
-from clearance.cluster import footprint, identity
-from clearance.cluster.connection import Connection, locate_kubeconfig
-from clearance.cluster.kubeconfig import is_contents
-from clearance.cluster.model import SECTION, ClusterConfig
-from clearance.cluster.ownership import Owner
+from clearance.cluster.inputs import Inputs, later
+from clearance.cluster.model import ClusterConfig
 from clearance.cluster.session import Session
 from clearance.core.check_resource import Check, as_run_error
 from clearance.core.config import parse
 from clearance.core.findings import skipped
-from clearance.core.inputs import Provenance, later
 from clearance.core.probe import Probe
 from clearance.core.project import find_project_dir
 from clearance.core.redaction import Secrets
 from clearance.core.types import Json
 from clearance.core.unknown import is_unknown
 from clearance.core.waivers import Waiver, parse_waivers
+from clearance.kube import identity, read_set
+from clearance.kube.connection import KEY, Connection, locate_kubeconfig
+from clearance.kube.kubeconfig import is_contents
+from clearance.planning.ownership import Owner
 
 # A constant, since the provider replaces every resource when this changes.
 _CLUSTER_IDENTIFIER = "clearance"
@@ -88,20 +88,20 @@ class Cluster(pulumi.ComponentResource):
         return (isinstance(kubeconfig, str) and locate_kubeconfig(kubeconfig, self._project_dir)) or ""
 
     async def _connect(self, name: str, arguments: Json, waive: Sequence[Any]) -> Session:
-        provenance = Provenance()
-        with as_run_error(provenance):
-            config = parse(ClusterConfig, await provenance.resolve(arguments), SECTION)
-            waivers = parse_waivers(await provenance.resolve(waive))
+        inputs = Inputs()
+        with as_run_error(inputs):
+            config = parse(ClusterConfig, await inputs.resolve(arguments), KEY)
+            waivers = parse_waivers(await inputs.resolve(waive))
             connection, api, uid = None, None, None
             if not is_unknown([config.kubeconfig, config.context]):
                 connection = Connection(
                     locate_kubeconfig(config.kubeconfig, self._project_dir), config.context
                 )
                 api = await asyncio.to_thread(connection.open)
-                footprint.note_access(api.access)
+                read_set.note_access(api.access)
                 uid = await asyncio.to_thread(identity.read_uid, api)
             waiting = skipped(
-                "cluster.unknown", SECTION, "The kubeconfig is not known yet, so checks wait for `up`."
+                "cluster.unknown", KEY, "The kubeconfig is not known yet, so checks wait for `up`."
             )
             check = Check(
                 f"{name}-identity",
@@ -109,14 +109,14 @@ class Cluster(pulumi.ComponentResource):
                 probe=Probe(identity.compare, {"uid": uid, "moveTo": config.move_to}) if api else None,
                 waivers=(),
                 secrets=Secrets(),
-                opts=pulumi.ResourceOptions(parent=self, depends_on=list(provenance.resources)),
+                opts=pulumi.ResourceOptions(parent=self, depends_on=list(inputs.resources)),
             )
             verdict = await check.verdict()
         return Session(
             name=name,
             config=config,
             waivers=waivers,
-            secrets=provenance.secrets,
+            secrets=inputs.secrets,
             owner=Owner(f"{pulumi.get_project()}/{pulumi.get_stack()}", config.adopt),
             project_dir=self._project_dir,
             provider=self.provider,

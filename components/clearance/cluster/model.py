@@ -4,8 +4,6 @@ from pydantic import Field
 
 from clearance.core.config import ConfigModel
 
-SECTION = "clearance:cluster"
-
 
 class ClusterConfig(ConfigModel):
     """The cluster that the stack reads and writes."""

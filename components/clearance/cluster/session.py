@@ -7,15 +7,15 @@ from typing import Any
 
 import pulumi
 
-from clearance.cluster.api import Api
-from clearance.cluster.connection import Connection
 from clearance.cluster.model import ClusterConfig
-from clearance.cluster.ownership import Owner
-from clearance.cluster.reader import Reader
-from clearance.cluster.site import Site
 from clearance.core.findings import Finding
 from clearance.core.redaction import Secrets
 from clearance.core.waivers import Waiver
+from clearance.kube.api import Api
+from clearance.kube.connection import Connection
+from clearance.kube.reader import Reader
+from clearance.planning.ownership import Owner
+from clearance.planning.run import Run
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,8 +35,8 @@ class Session:
     uid: str | None
     declared: set[str] = field(default_factory=set)
 
-    def site(self, waivers: tuple[Waiver, ...]) -> Site:
-        return Site(
+    def run(self, waivers: tuple[Waiver, ...]) -> Run:
+        return Run(
             owner=self.owner,
             project_dir=self.project_dir,
             connection=self.connection,

@@ -10,13 +10,12 @@ from typing import ClassVar
 
 from pulumi import dynamic
 
-from clearance.cluster import identity
-from clearance.cluster.api import Api, ApiError, Cause
-from clearance.cluster.connection import Connection
-from clearance.cluster.model import SECTION
 from clearance.core.errors import ClearanceError
 from clearance.core.findings import error
 from clearance.core.types import Json
+from clearance.kube import identity
+from clearance.kube.api import Api, ApiError, Cause
+from clearance.kube.connection import KEY, Connection
 
 
 class WrongClusterError(ClearanceError):
@@ -45,7 +44,7 @@ def reconnect(props: Json) -> Api:
     if found and props.get("clusterUid") not in (None, "", found):
         message = identity.wrong_cluster(props["clusterUid"], found)
         remedy = "Switch back to the stack's own kubeconfig or context."
-        raise WrongClusterError(error("cluster.identity", SECTION, message, remedy))
+        raise WrongClusterError(error("cluster.identity", KEY, message, remedy))
     return api
 
 

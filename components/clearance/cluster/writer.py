@@ -9,21 +9,21 @@ from typing import Any
 
 import pulumi
 
-from clearance.cluster import footprint
-from clearance.cluster.api import FIELD_MANAGER
-from clearance.cluster.kinds import SECRET, Kind, Ref
-from clearance.cluster.metadata import annotations, labels
-from clearance.cluster.ownership import OWNER, Action, Claim, contains, patch_mark
+from clearance.cluster.inputs import Inputs
 from clearance.cluster.patch_resource import Patch, encode
-from clearance.cluster.plan import FieldPatch
 from clearance.cluster.session import Session
-from clearance.cluster.site import Settlement
 from clearance.core import journal
 from clearance.core.errors import ClearanceError
 from clearance.core.findings import error
-from clearance.core.inputs import Provenance
 from clearance.core.types import Json
 from clearance.core.unknown import UNKNOWN
+from clearance.kube import read_set
+from clearance.kube.api import FIELD_MANAGER
+from clearance.kube.kinds import SECRET, Kind, Ref
+from clearance.kube.metadata import annotations, labels
+from clearance.planning.ownership import OWNER, Action, Claim, contains, patch_mark
+from clearance.planning.plan import FieldPatch
+from clearance.planning.run import Settlement
 
 RESOURCE = "clearance/resource"
 """The object's URN after the project. When the program moves it, the old one becomes an alias."""
@@ -46,10 +46,8 @@ class KubernetesObject(pulumi.CustomResource):
 
 
 class Writer:
-    def __init__(
-        self, session: Session, provenance: Provenance, parent: pulumi.Resource, parent_urn: str
-    ) -> None:
-        self._session, self._provenance, self._parent = session, provenance, parent
+    def __init__(self, session: Session, inputs: Inputs, parent: pulumi.Resource, parent_urn: str) -> None:
+        self._session, self._inputs, self._parent = session, inputs, parent
         stack, project, self._parent_types, _ = parent_urn.split("::", 3)
         self._urn_prefix = f"{stack}::{project}::"
         self._written: dict[Ref, pulumi.Resource] = {}
@@ -101,12 +99,12 @@ class Writer:
         manifest = self._manifest(claim, resource)
         if claim.action is Action.FREEZE:
             opts.ignore_changes = ["metadata", *_CONTENT]
-        props = self._provenance.restore(manifest)
+        props = self._inputs.restore(manifest)
         if hidden in props:
             props[hidden] = pulumi.Output.secret(props[hidden])
         written = KubernetesObject(token, name, props, opts)
         if journal.is_kept() and not pulumi.runtime.is_dry_run():
-            written.metadata.apply(partial(footprint.note_write, ref))
+            written.metadata.apply(partial(read_set.note_write, ref))
         return written
 
     def _manifest(self, claim: Claim, resource: str) -> Json:
@@ -138,7 +136,7 @@ class Writer:
             holder = f"{self._session.owner.name} {self._parent_types}::{name}"
             metadata = fields.get("metadata", {}) | {"annotations": annotations(fields) | {key: holder}}
             fields, mark = fields | {"metadata": metadata}, f"{key}={holder}"
-        encoded: Any = self._provenance.restore(encode(fields))
+        encoded: Any = self._inputs.restore(encode(fields))
         props = self._session.stored() | {
             "target": encode(patch.ref.to_json()),
             "fields": pulumi.Output.secret(encoded) if patch.ref.kind == SECRET else encoded,

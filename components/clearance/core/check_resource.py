@@ -13,10 +13,10 @@ from typing import Any
 import pulumi
 from pulumi import dynamic
 
+from clearance.cluster.inputs import Inputs
 from clearance.core import clock, journal
 from clearance.core.errors import ClearanceError
 from clearance.core.findings import Finding, Severity, ordered
-from clearance.core.inputs import Provenance
 from clearance.core.probe import Probe, Verdict
 from clearance.core.redaction import Secrets
 from clearance.core.report import render_findings
@@ -130,12 +130,12 @@ class Check(dynamic.Resource, module="clearance", name="Check"):
 
 
 @contextmanager
-def as_run_error(provenance: Provenance) -> Iterator[None]:
+def as_run_error(inputs: Inputs) -> Iterator[None]:
     """Pulumi prints a `RunError` without a traceback."""
     try:
         yield
     except ClearanceError as failure:
-        findings = provenance.secrets.redact(failure.findings)
+        findings = inputs.secrets.redact(failure.findings)
         journal.record("finding", (finding.to_record() for finding in findings))
         raise pulumi.RunError(_stopped(findings)) from None
 

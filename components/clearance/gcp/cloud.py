@@ -9,9 +9,9 @@ import pulumi_gcp as gcp
 
 from clearance.core.types import Json
 from clearance.core.unknown import is_unknown
-from clearance.gcp.decide import Identity
-from clearance.gcp.iam import ACCOUNT, Account, Grant
-from clearance.gcp.issuer import PoolPlan
+from clearance.gcp.decide.iam import ACCOUNT, Account, Grant
+from clearance.gcp.decide.identities import Identity
+from clearance.gcp.decide.issuer import PoolPlan
 
 Restore = Callable[[Any], Any]
 

@@ -9,17 +9,17 @@ from pydantic.alias_generators import to_snake
 
 from clearance.cluster.base import Cleared, PlannedComponent, Waivers
 from clearance.cluster.component import Cluster
-from clearance.cluster.site import Settlement
-from clearance.core.inputs import concatenated
+from clearance.cluster.inputs import concatenated
 from clearance.core.types import Json
-from clearance.gcp import iam
-from clearance.gcp.decide import GcpPlan, Identity
-from clearance.gcp.federation import CHECKSUM_ANNOTATION, Wiring
-from clearance.gcp.model import SECTION_KEY, Workload, WorkloadIdentityConfig
-from clearance.gcp.names import respellings
+from clearance.gcp.decide import iam
+from clearance.gcp.decide.federation import CHECKSUM_ANNOTATION, Wiring
+from clearance.gcp.decide.identities import GcpPlan, Identity
+from clearance.gcp.domain import plan_workloads
+from clearance.gcp.model.config import KEY, Workload, WorkloadIdentityConfig
+from clearance.gcp.model.names import respellings
+from clearance.gcp.model.pool import Pool
 from clearance.gcp.pool_component import GcpIdentityPool
-from clearance.gcp.pool_model import Pool
-from clearance.gcp.section import plan_workloads
+from clearance.planning.run import Settlement
 
 __all__ = ["GcpIdentityPool", "GcpWorkloadIdentity", "Pod", "declare"]
 
@@ -99,7 +99,7 @@ class GcpWorkloadIdentity(PlannedComponent[WorkloadIdentityConfig, GcpPlan]):
             "GcpWorkloadIdentity",
             name,
             cluster=cluster,
-            section=SECTION_KEY,
+            section=KEY,
             model=WorkloadIdentityConfig,
             arguments={
                 "pool": pool,
@@ -141,8 +141,8 @@ class GcpWorkloadIdentity(PlannedComponent[WorkloadIdentityConfig, GcpPlan]):
         for identity, grants in zip(identities, granted, strict=True):
             own = Settlement(
                 [],
-                [claims.pop(desired.ref) for desired in identity.carried.objects if desired.ref in claims],
-                [patches.pop(patch.ref) for patch in identity.carried.patches if patch.ref in patches],
+                [claims.pop(desired.ref) for desired in identity.delivered.objects if desired.ref in claims],
+                [patches.pop(patch.ref) for patch in identity.delivered.patches if patch.ref in patches],
             )
             resources += [*grants, *cleared.writer.write(own, [cleared.check, *grants])]
         return list(dict.fromkeys(resources))

@@ -8,9 +8,9 @@ import pulumi
 from clearance.cluster.base import Cleared, PlannedComponent, Waivers
 from clearance.cluster.component import Cluster
 from clearance.core.types import Json
-from clearance.gcp.issuer import PoolPlan, plan_pool
-from clearance.gcp.model import SECTION_KEY
-from clearance.gcp.pool_model import IdentityPoolConfig, Pool
+from clearance.gcp.decide.issuer import PoolPlan, plan_pool
+from clearance.gcp.model.config import KEY
+from clearance.gcp.model.pool import IdentityPoolConfig, Pool
 
 
 class GcpIdentityPool(PlannedComponent[IdentityPoolConfig, PoolPlan]):
@@ -48,7 +48,7 @@ class GcpIdentityPool(PlannedComponent[IdentityPoolConfig, PoolPlan]):
             "GcpIdentityPool",
             name,
             cluster=cluster,
-            section=f"{SECTION_KEY}.identityPool",
+            section=f"{KEY}.identityPool",
             model=IdentityPoolConfig,
             arguments={
                 "project": project,

@@ -3,11 +3,11 @@
 import time
 from collections.abc import Callable
 
-from clearance.cluster.api import Api
-from clearance.cluster.kinds import SERVICE_ACCOUNT, Kind, Ref
 from clearance.core.errors import ClearanceError
 from clearance.core.findings import error
 from clearance.core.types import Json
+from clearance.kube.api import Api
+from clearance.kube.kinds import SERVICE_ACCOUNT, Kind, Ref
 from clearance.sandbox.control_plane import kubeconfig_text
 from clearance.sandbox.discovery import Discovery
 

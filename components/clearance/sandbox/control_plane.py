@@ -9,12 +9,12 @@ import yaml
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
-from clearance.cluster.api import Api, ApiError
-from clearance.cluster.connection import Connection
 from clearance.core.errors import ClearanceError
 from clearance.core.findings import error
 from clearance.core.types import Json
 from clearance.core.unknown import b64
+from clearance.kube.api import Api, ApiError
+from clearance.kube.connection import Connection
 from clearance.sandbox import pki
 from clearance.sandbox.pki import LOOPBACK
 from clearance.sandbox.processes import Processes

@@ -3,11 +3,11 @@
 import os
 from pathlib import Path
 
-from clearance.cluster.kinds import Kind
 from clearance.core.errors import ClearanceError
 from clearance.core.findings import error
 from clearance.core.types import Json, dig
 from clearance.core.yamlfile import read_documents
+from clearance.kube.kinds import Kind
 from clearance.sandbox.admin import Admin
 
 UPSTREAM_VARIABLE = "CLEARANCE_UPSTREAM_DATA"

@@ -11,11 +11,11 @@ from pathlib import Path
 import click
 import yaml
 
-from clearance.cluster.kinds import CONFIG_MAP, SECRET, Kind, Ref
-from clearance.cluster.metadata import secret_value
 from clearance.core.errors import ClearanceError
 from clearance.core.findings import error
 from clearance.core.types import Json, dig
+from clearance.kube.kinds import CONFIG_MAP, SECRET, Kind, Ref
+from clearance.kube.metadata import secret_value
 from clearance.sandbox import world
 from clearance.sandbox.admin import Admin
 from clearance.sandbox.sandbox import Sandbox, throwaway

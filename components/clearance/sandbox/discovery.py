@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from clearance.cluster.api import Api
-from clearance.cluster.kinds import Kind
+from clearance.kube.api import Api
+from clearance.kube.kinds import Kind
 
 
 @dataclass(frozen=True)

@@ -10,9 +10,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NoReturn
 
-from clearance.cluster.connection import Connection
 from clearance.core.errors import ClearanceError
 from clearance.core.findings import error
+from clearance.kube.connection import Connection
 from clearance.sandbox import world
 from clearance.sandbox.admin import Admin
 from clearance.sandbox.control_plane import API_SERVER, CONTROLLERS, ControlPlane

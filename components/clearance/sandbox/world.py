@@ -1,8 +1,8 @@
 """The demo's cluster as Clearance first finds it. Everything here is valid under the real CRDs too."""
 
-from clearance.cluster.kinds import SERVICE_ACCOUNT
 from clearance.core.types import Json
 from clearance.core.unknown import b64
+from clearance.kube.kinds import SERVICE_ACCOUNT
 from clearance.sandbox import pki
 from clearance.sandbox.admin import Admin
 

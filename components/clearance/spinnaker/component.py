@@ -8,13 +8,13 @@ import pulumi
 
 from clearance.cluster.base import Cleared, PlannedComponent, Waivers
 from clearance.cluster.component import Cluster
-from clearance.cluster.site import Settlement, Site
 from clearance.core.errors import ClearanceError
 from clearance.core.findings import Severity
 from clearance.core.types import Json
-from clearance.spinnaker.model import SECTION_KEY, AccountConfig, SpinnakerConfig
-from clearance.spinnaker.policy import ValidationConfig
-from clearance.spinnaker.section import SpinnakerPlan, plan, plan_validation
+from clearance.planning.run import Run, Settlement
+from clearance.spinnaker.domain import SpinnakerPlan, plan, plan_validation
+from clearance.spinnaker.model.config import KEY, AccountConfig, SpinnakerConfig
+from clearance.spinnaker.model.policy import ValidationConfig
 
 Accounts = pulumi.Input[Sequence[AccountConfig | Mapping[str, Any]]]
 Manifest = pulumi.Input[str] | Path | Mapping[str, Any]
@@ -27,7 +27,7 @@ class _Spinnaker(PlannedComponent[SpinnakerConfig, SpinnakerPlan]):
         kind: str,
         name: str,
         cluster: Cluster,
-        planner: Callable[[SpinnakerConfig, Site], SpinnakerPlan],
+        planner: Callable[[SpinnakerConfig, Run], SpinnakerPlan],
         waive: Waivers,
         opts: pulumi.ResourceOptions | None,
         **arguments: Any,
@@ -36,7 +36,7 @@ class _Spinnaker(PlannedComponent[SpinnakerConfig, SpinnakerPlan]):
             kind,
             name,
             cluster=cluster,
-            section=SECTION_KEY,
+            section=KEY,
             model=SpinnakerConfig,
             arguments=arguments,
             planner=planner,

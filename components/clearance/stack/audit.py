@@ -5,15 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
-from clearance.cluster import identity
-from clearance.cluster.api import ApiError
-from clearance.cluster.connection import Connection, has_ambient_cluster, locate_kubeconfig
-from clearance.cluster.model import SECTION, ClusterConfig
-from clearance.cluster.ownership import Owner
-from clearance.cluster.plan import Plan
-from clearance.cluster.reader import Reader
-from clearance.cluster.section import Given
-from clearance.cluster.site import Site
+from clearance.cluster.model import ClusterConfig
 from clearance.core.errors import ClearanceError
 from clearance.core.findings import Finding, ok, skipped
 from clearance.core.probe import Table
@@ -22,7 +14,15 @@ from clearance.core.redaction import Secrets
 from clearance.core.types import Json, KeyPath, dotted, follow
 from clearance.core.unknown import UNKNOWN, is_unknown
 from clearance.core.waivers import waive
-from clearance.stack.config import DOMAINS, NAMESPACE, parse_stack, section_of
+from clearance.kube import identity
+from clearance.kube.api import ApiError
+from clearance.kube.connection import KEY, Connection, has_ambient_cluster, locate_kubeconfig
+from clearance.kube.reader import Reader
+from clearance.planning.domain import Files
+from clearance.planning.ownership import Owner
+from clearance.planning.plan import Plan
+from clearance.planning.run import Run
+from clearance.stack.config import DOMAINS, NAMESPACE, load_domain, parse_stack
 from clearance.stack.file import StackFile
 
 
@@ -51,31 +51,31 @@ def audit_stack(file: StackFile, decrypted: Json | None, *, offline: bool) -> Au
     # A section that is secret as a whole has no shape to check.
     config = parse_stack({key: value for key, value in values.items() if value != UNKNOWN}, file)
     owner = Owner(f"{file.project.name}/{file.name}", config.cluster.adopt)
-    site = Site(
+    run = Run(
         owner=owner, project_dir=file.project.folder, waivers=config.waivers, previewing=True, offline=offline
     )
-    site, connecting = _connect(site, config.cluster)
-    audit.add(connecting, partial(file.locate, key=SECTION))
+    run, connecting = _connect(run, config.cluster)
+    audit.add(connecting, partial(file.locate, key=KEY))
     for domain, section_config in config.domains.items():
         key = f"{NAMESPACE}:{domain}"
-        part = _run(partial(section_of(domain).plan, section_config), site)
+        part = _run(partial(load_domain(domain).plan, section_config), run)
         if not part.fatal:
             part.findings.append(ok("config.valid", key, "This section is well formed."))
         audit.add(part, partial(file.locate, key=key))
     secrets = Secrets.of([follow(values, path) for path in ours])
-    waived = waive(audit.findings, config.waivers, site.now.date())
+    waived = waive(audit.findings, config.waivers, run.now.date())
     return Audit(secrets.redact(waived), secrets.redact(audit.fatal), audit.tables)
 
 
-def audit_given(given: Given, *, offline: bool) -> Audit:
-    site, audit = _anonymous_site(offline), Audit()
-    if given.manifests and has_ambient_cluster():
-        site, audit = _connect(site, ClusterConfig())
+def audit_files(files: Files, *, offline: bool) -> Audit:
+    run, audit = _anonymous_run(offline), Audit()
+    if files.manifests and has_ambient_cluster():
+        run, audit = _connect(run, ClusterConfig())
     connecting = len(audit.everything)
-    for plan_given in filter(None, (section_of(domain).plan_given for domain in DOMAINS)):
-        audit.add(_run(partial(plan_given, given), site))
+    for check_files in filter(None, (load_domain(domain).check_files for domain in DOMAINS)):
+        audit.add(_run(partial(check_files, files), run))
     if len(audit.everything) == connecting:
-        for file in dict.fromkeys(manifest.file for manifest in given.manifests):
+        for file in dict.fromkeys(manifest.file for manifest in files.manifests):
             audit.findings.append(
                 skipped("file.nothing-to-check", file, "Clearance has no check for what is in it.")
             )
@@ -84,44 +84,42 @@ def audit_given(given: Given, *, offline: bool) -> Audit:
 
 def audit_cluster(trust: list[str], *, offline: bool) -> Audit:
     """What needs no config at all: the ingress certificates of the current context."""
-    site, audit = _connect(_anonymous_site(offline), ClusterConfig())
+    run, audit = _connect(_anonymous_run(offline), ClusterConfig())
     config = parse_stack({f"{NAMESPACE}:certificates": {"trust": trust}}).domains["certificates"]
     if not audit.fatal:
-        audit.add(_run(partial(section_of("certificates").plan, config), site))
+        audit.add(_run(partial(load_domain("certificates").plan, config), run))
     return audit
 
 
-def _anonymous_site(offline: bool) -> Site:
-    return Site(owner=Owner(""), project_dir=find_project_dir(Path.cwd()), offline=offline)
+def _anonymous_run(offline: bool) -> Run:
+    return Run(owner=Owner(""), project_dir=find_project_dir(Path.cwd()), offline=offline)
 
 
-def _connect(site: Site, config: ClusterConfig) -> tuple[Site, Audit]:
-    if site.offline or is_unknown([config.kubeconfig, config.context]):
-        reason = "`--offline` is set" if site.offline else "its kubeconfig is not decrypted"
-        return site, Audit(
-            [skipped("cluster.not-read", SECTION, f"The cluster was not read, since {reason}.")]
-        )
-    connection = Connection(locate_kubeconfig(config.kubeconfig, site.project_dir), config.context)
+def _connect(run: Run, config: ClusterConfig) -> tuple[Run, Audit]:
+    if run.offline or is_unknown([config.kubeconfig, config.context]):
+        reason = "`--offline` is set" if run.offline else "its kubeconfig is not decrypted"
+        return run, Audit([skipped("cluster.not-read", KEY, f"The cluster was not read, since {reason}.")])
+    connection = Connection(locate_kubeconfig(config.kubeconfig, run.project_dir), config.context)
     try:
         api = connection.open()
         identity.read_uid(api)
     except ClearanceError as failure:
-        return site, Audit(fatal=list(failure.findings))
-    answered = ok("cluster.reachable", SECTION, f"The API server {api.server} accepts the credential.")
-    return replace(site, connection=connection, reader=Reader(api)), Audit([answered])
+        return run, Audit(fatal=list(failure.findings))
+    answered = ok("cluster.reachable", KEY, f"The API server {api.server} accepts the credential.")
+    return replace(run, connection=connection, reader=Reader(api)), Audit([answered])
 
 
-def _run(planner: Callable[[Site], Plan | None], site: Site) -> Audit:
+def _run(planner: Callable[[Run], Plan | None], run: Run) -> Audit:
     audit = Audit()
     try:
         try:
-            plan = planner(site)
+            plan = planner(run)
         except ApiError as failure:
             # What may not be read is skipped, and the rules that need no cluster still apply.
-            audit.findings.append(site.unreadable(failure))
-            plan = planner(replace(site, reader=None, connection=None))
+            audit.findings.append(run.unreadable(failure))
+            plan = planner(replace(run, reader=None, connection=None))
         if plan:
-            audit.findings += site.settle(plan).findings
+            audit.findings += run.settle(plan).findings
         if plan and plan.probe:
             verdict = plan.probe.function(plan.probe.request, {})
             audit.add(Audit(list(verdict.findings), tables=[verdict.table] if verdict.table else []))

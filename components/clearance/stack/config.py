@@ -7,12 +7,12 @@ from importlib import import_module
 from typing import Any
 
 from clearance.cluster.model import ClusterConfig
-from clearance.cluster.section import Section
 from clearance.core.config import ConfigModel, parse, suggest
 from clearance.core.errors import ClearanceError
 from clearance.core.findings import Finding, error
 from clearance.core.types import Json
 from clearance.core.waivers import Waiver, parse_waivers
+from clearance.planning.domain import Domain
 from clearance.stack.file import StackFile
 
 NAMESPACE = "clearance"
@@ -20,9 +20,9 @@ DOMAINS = ("spinnaker", "gcp", "azure", "certificates")
 SECTIONS = ("cluster", "waive", *DOMAINS)
 
 
-def section_of(domain: str) -> Section[Any]:
+def load_domain(domain: str) -> Domain[Any]:
     """Imported on demand, so that a stack pays only for the domains that it uses."""
-    section: Section[Any] = import_module(f"clearance.{domain}.section").SECTION
+    section: Domain[Any] = import_module(f"clearance.{domain}.domain").DOMAIN
     return section
 
 
@@ -56,7 +56,9 @@ def parse_stack(config: Json, file: StackFile | None = None) -> StackConfig:
 def _parse_section(name: str, value: Any) -> Any:
     if name == "waive":
         return parse_waivers(value)
-    return parse(ClusterConfig if name == "cluster" else section_of(name).model, value, f"{NAMESPACE}:{name}")
+    return parse(
+        ClusterConfig if name == "cluster" else load_domain(name).model, value, f"{NAMESPACE}:{name}"
+    )
 
 
 def _section_name(key: str) -> str | None:

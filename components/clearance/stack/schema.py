@@ -10,7 +10,7 @@ from pydantic_core import core_schema
 from clearance.cluster.model import ClusterConfig
 from clearance.core.types import Json
 from clearance.core.waivers import Waiver
-from clearance.stack.config import DOMAINS, NAMESPACE, section_of
+from clearance.stack.config import DOMAINS, NAMESPACE, load_domain
 
 _SECURE = {
     "description": "A value from `pulumi config set --secret --path`.",
@@ -23,7 +23,7 @@ _SECURE = {
 
 def section_models() -> dict[str, type[BaseModel]]:
     """`waive` is a list of its model."""
-    return {"cluster": ClusterConfig, "waive": Waiver, **{name: section_of(name).model for name in DOMAINS}}
+    return {"cluster": ClusterConfig, "waive": Waiver, **{name: load_domain(name).model for name in DOMAINS}}
 
 
 def schema() -> Json:

@@ -4,10 +4,10 @@ import secrets
 from ipaddress import ip_address
 from urllib.parse import urlsplit
 
-from clearance.cluster.api import Api, ApiError, Cause
-from clearance.cluster.connection import Connection
-from clearance.cluster.kinds import Ref
 from clearance.core.types import Json
+from clearance.kube.api import Api, ApiError, Cause
+from clearance.kube.connection import Connection
+from clearance.kube.kinds import Ref
 from clearance.sandbox.admin import wait_for
 from clearance.sandbox.discovery import Discovery
 from clearance.sandbox.plugin import rules

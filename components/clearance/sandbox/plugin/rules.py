@@ -5,11 +5,11 @@ import re
 from collections.abc import Iterator
 from typing import Any, Literal
 
-from clearance.cluster.connection import Connection
-from clearance.cluster.kubeconfig import KubeconfigError
 from clearance.core.errors import ClearanceError
 from clearance.core.types import Json, KeyPath, dig
 from clearance.core.unknown import b64
+from clearance.kube.connection import Connection
+from clearance.kube.kubeconfig import KubeconfigError
 from clearance.sandbox.plugin.values import has_unknown
 
 Change = Literal["ADD", "DELETE", "UPDATE"]

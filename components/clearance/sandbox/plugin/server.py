@@ -12,9 +12,9 @@ from google.protobuf import empty_pb2, json_format, struct_pb2
 from pulumi.runtime.proto import engine_pb2, engine_pb2_grpc, plugin_pb2
 from pulumi.runtime.proto import provider_pb2 as proto
 
-from clearance.cluster.kubeconfig import KubeconfigError
 from clearance.core.errors import ClearanceError
 from clearance.core.types import Json
+from clearance.kube.kubeconfig import KubeconfigError
 from clearance.sandbox.plugin import rules
 from clearance.sandbox.plugin.objects import Objects, PluginError
 from clearance.sandbox.plugin.values import has_unknown, mark_secrets, plain

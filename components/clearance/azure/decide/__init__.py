@@ -1,0 +1,1 @@
+"""Pure decisions on the config and on what was read."""

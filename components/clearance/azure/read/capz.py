@@ -1,0 +1,78 @@
+"""CAPZ's objects, as far as we read them. Tenants write them, so they may have any shape."""
+
+from dataclasses import dataclass
+from typing import TypeVar
+
+from pydantic import Field
+
+from clearance.azure.model.access import NOBODY, Access
+from clearance.azure.model.kinds import CLUSTER, IDENTITY, ORGANIZATION
+from clearance.core.config import ForeignModel, parse
+from clearance.core.errors import ClearanceError
+from clearance.core.findings import Finding, error
+from clearance.core.types import Json
+from clearance.kube.kinds import Ref
+from clearance.kube.metadata import labels
+
+Spec = TypeVar("Spec", bound=ForeignModel)
+
+
+class Reference(ForeignModel):
+    api_version: str = ""
+    kind: str = ""
+    name: str = ""
+    namespace: str = ""
+
+    @classmethod
+    def to(cls, ref: Ref) -> "Reference":
+        return cls(
+            api_version=ref.kind.api_version, kind=ref.kind.name, name=ref.name, namespace=ref.namespace
+        )
+
+
+class ClusterSpec(ForeignModel):
+    identity_ref: Reference = Field(default_factory=Reference)
+    subscription_id: str = Field(default="", alias="subscriptionID")
+
+    def identity(self, cluster: Ref) -> Ref | None:
+        reference = self.identity_ref
+        return (
+            IDENTITY.ref(reference.namespace or cluster.namespace, reference.name) if reference.name else None
+        )
+
+
+class IdentitySpec(ForeignModel):
+    type: str = ""
+    client_id: str = Field(default="", alias="clientID")
+    tenant_id: str = Field(default="", alias="tenantID")
+    client_secret: Reference = Field(default_factory=Reference)
+    cert_path: str = ""
+    allowed_namespaces: Access = NOBODY
+
+
+@dataclass(frozen=True)
+class AzureCluster:
+    ref: Ref
+    organization: str
+    spec: ClusterSpec
+
+    @property
+    def identity(self) -> Ref | None:
+        return self.spec.identity(self.ref)
+
+
+def read_spec(model: type[Spec], ref: Ref, manifest: Json) -> Spec | Finding:
+    try:
+        return parse(model, manifest.get("spec") or {}, "spec")
+    except ClearanceError as failure:
+        first = failure.findings[0]
+        message = f"`{first.subject}` of {ref} is malformed. {first.message}"
+        return error("azure.malformed", str(ref), message, first.remedy).at("spec", *first.path)
+
+
+def read_cluster(manifest: Json) -> AzureCluster | Finding:
+    ref = CLUSTER.ref_of(manifest)
+    spec = read_spec(ClusterSpec, ref, manifest)
+    return (
+        spec if isinstance(spec, Finding) else AzureCluster(ref, labels(manifest).get(ORGANIZATION, ""), spec)
+    )

@@ -1,0 +1,137 @@
+"""Reads everything that the decisions need."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from clearance.azure.model.config import KEY, AzureConfig
+from clearance.azure.model.kinds import CLUSTER, IDENTITY
+from clearance.azure.read import legacy, usage
+from clearance.azure.read.capz import AzureCluster, IdentitySpec, read_spec
+from clearance.core.findings import Finding, error, skipped
+from clearance.core.types import Json
+from clearance.kube.api import ApiError, Cause
+from clearance.kube.kinds import NAMESPACE, SECRET, Ref
+from clearance.kube.metadata import labels
+from clearance.kube.reader import Reader
+from clearance.planning.run import Run
+
+
+@dataclass
+class Observed:
+    is_read: bool = False
+    findings: list[Finding] = field(default_factory=list)
+    clusters: dict[Ref, Json] = field(default_factory=dict)
+    """The listed and the discovered ones."""
+    users: list[AzureCluster] | None = None
+    """All clusters that might refer to a declared identity. None if they could not be listed."""
+    legacy: dict[str, list[Json]] = field(default_factory=dict)
+    """The matching Secrets by organization. One is left out if they may not be read."""
+    objects: dict[Ref, Json] = field(default_factory=dict, repr=False)
+    """Identities, and the Secrets of the same names."""
+    are_secrets_read: bool = False
+    namespace_labels: dict[str, dict[str, str]] = field(default_factory=dict)
+
+    def spec(self, identity: Ref) -> IdentitySpec | Finding | None:
+        live = self.objects.get(identity)
+        return read_spec(IdentitySpec, identity, live) if live else None
+
+
+def secret_of(identity: Ref) -> Ref:
+    return SECRET.ref(identity.namespace, identity.name)
+
+
+def observe(config: AzureConfig, run: Run) -> Observed:
+    """All but the legacy Secrets: which of those are needed is a decision."""
+    seen, reader = Observed(), run.reader
+    if reader is None:
+        if config.discover or any(cluster.identity is None for cluster in config.clusters):
+            seen.findings.append(run.without_cluster(KEY, "the AzureClusters to migrate"))
+        return seen
+    seen.is_read = True
+    if not _is_installed(config, reader):
+        message = f"The cluster does not serve {IDENTITY.api_version} {IDENTITY.name}."
+        remedy = "Install CAPZ first, or point clearance:cluster at the management cluster."
+        seen.findings.append(error("azure.capz-missing", KEY, message, remedy))
+    if config.discover:
+        found = usage.list_clusters(reader, config.namespaces or usage.EVERYWHERE) or []
+        seen.clusters = {CLUSTER.ref_of(manifest): manifest for manifest in found}
+    if config.identities:
+        _read_users(config, reader, seen)
+    seen.clusters |= reader.find(cluster.ref for cluster in config.clusters)
+
+    clusters, declared = usage.well_formed(seen.clusters.values()), [i.ref for i in config.identities]
+    seen.objects = reader.find([*declared, *(cluster.identity for cluster in clusters if cluster.identity)])
+    _read_labels(config, reader, seen, [*clusters, *(seen.users or ())])
+    return seen
+
+
+def observe_credentials(
+    config: AzureConfig, run: Run, seen: Observed, migrating: Iterable[AzureCluster]
+) -> None:
+    """Adds the legacy Secrets of these clusters, and every object that we might write."""
+    if run.reader is None:
+        return
+    identities = {identity.ref for identity in config.identities}
+    for cluster in migrating:
+        try:
+            found = seen.legacy[cluster.organization] = legacy.find_secrets(
+                run.reader, cluster.organization, allow_default=config.allow_default_credential
+            )
+        except ApiError as failure:
+            seen.findings.append(run.unreadable(failure))
+            continue
+        names = [legacy.identity_name(secret["metadata"]["name"]) for secret in found]
+        identities.update(IDENTITY.ref(cluster.ref.namespace, name) for name in names)
+        identities.update([cluster.identity] if cluster.identity else [])
+    seen.objects |= run.reader.find(identities)
+    passwordless = {i.ref for i in config.identities if i.secret is None}
+    try:
+        seen.objects |= run.reader.find(map(secret_of, identities - passwordless))
+        seen.are_secrets_read = True
+    except ApiError as failure:
+        seen.findings.append(run.unreadable(failure))
+
+
+def user_namespaces(config: AzureConfig) -> list[str]:
+    """Where a cluster that refers to a declared identity is looked for."""
+    if config.namespaces is None:
+        return list(usage.EVERYWHERE)
+    named = (
+        name for identity in config.identities for name in (identity.namespace, *(identity.access.list or ()))
+    )
+    return sorted({*config.namespaces, *named})
+
+
+def _is_installed(config: AzureConfig, reader: Reader) -> bool:
+    if not (config.discover or config.clusters or config.identities):
+        return True
+    served = reader.api.get(f"/apis/{IDENTITY.api_version}", KEY) or {}
+    return any(resource.get("name") == IDENTITY.plural for resource in served.get("resources", ()))
+
+
+def _read_users(config: AzureConfig, reader: Reader, seen: Observed) -> None:
+    try:
+        seen.users = usage.well_formed(usage.list_clusters(reader, user_namespaces(config)) or [])
+    except ApiError as failure:
+        if failure.cause is not Cause.FORBIDDEN:
+            raise
+        message = "AzureClusters may not be listed, so every declared identity counts as in use."
+        remedy = "Grant `list` on azureclusters, or set `namespaces` to those where it is granted."
+        seen.findings.append(skipped("azure.in-use", KEY, message, remedy))
+
+
+def _read_labels(config: AzureConfig, reader: Reader, seen: Observed, clusters: list[AzureCluster]) -> None:
+    """Only of the namespaces that a selector will be tried on."""
+    selecting = {identity.ref for identity in config.identities if identity.access.selector}
+    for ref in seen.objects:
+        if isinstance(spec := seen.spec(ref), IdentitySpec) and spec.allowed_namespaces.selector:
+            selecting.add(ref)
+    uses = [(c.ref, c.identity) for c in clusters] + [(c.ref, c.identity_ref) for c in config.clusters]
+    try:
+        found = reader.find(NAMESPACE.ref("", user.namespace) for user, used in uses if used in selecting)
+    except ApiError as failure:
+        # The check that needs them is then reported as skipped.
+        if failure.cause is not Cause.FORBIDDEN:
+            raise
+    else:
+        seen.namespace_labels = {ref.name: labels(namespace) for ref, namespace in found.items()}

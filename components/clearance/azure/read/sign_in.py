@@ -1,0 +1,68 @@
+"""What CAPZ signs in with, and what can be told about it without asking Azure."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from clearance.azure.model.guids import GUID_REMEDY, is_guid
+from clearance.azure.read.certificate import check_certificate
+from clearance.core.findings import Finding, error, ok, skipped, warning
+from clearance.core.unknown import is_unknown
+
+PASSWORD = "ServicePrincipal"
+CERTIFICATE = "ServicePrincipalCertificate"
+
+
+@dataclass(frozen=True)
+class SignIn:
+    type: str
+    client_id: str
+    tenant_id: str
+    secret: str | None = field(default=None, repr=False)
+    """A password or a PEM text, if the type has one."""
+
+
+def check_credential(
+    credential: SignIn, subject: str, now: datetime, *, is_verified: bool = False
+) -> list[Finding]:
+    """`is_verified`: it must obtain a token before it is written, so a mere suspicion need not stop it."""
+    findings = [
+        check_id(credential.client_id, "client id", subject),
+        check_id(credential.tenant_id, "tenant id", subject),
+    ]
+    if is_unknown(credential.secret):
+        findings.append(
+            skipped("azure.credential", subject, "The password or certificate is not known here.")
+        )
+    elif credential.secret is not None and credential.type == CERTIFICATE:
+        findings.append(check_certificate(credential.secret, subject, now))
+    elif credential.secret is not None:
+        findings.append(_check_password(credential.secret, subject, is_verified))
+    return [finding for finding in findings if finding]
+
+
+def check_id(value: str, what: str, subject: str) -> Finding | None:
+    if is_guid(value) or is_unknown(value):
+        return None
+    # Not quoted: it may be a password in the wrong place.
+    return error("azure.id-invalid", subject, f"The {what} is not a GUID.", GUID_REMEDY)
+
+
+def _check_password(password: str, subject: str, is_verified: bool) -> Finding:
+    if not password.strip():
+        return error(
+            "azure.key-missing", subject, "The password is empty.", "Give the client secret's value."
+        )
+    if password != password.strip():
+        fault = "ends in a newline" if password.endswith(("\n", "\r")) else "starts or ends with white space"
+        message = f"The password {fault}, which CAPZ would send as part of it."
+        return error(
+            "azure.password-whitespace", subject, message, "Store it again: `printf %s`, not `echo`."
+        )
+    if is_guid(password):
+        return (warning if is_verified else error)(
+            "azure.password-is-id",
+            subject,
+            "The password is a GUID, so it is most likely the client secret's id and not its value.",
+            "Copy the column Value, not Secret ID. If it is the value, `verify: true` lets it prove that.",
+        )
+    return ok("azure.credential", subject, "The password is well formed.")

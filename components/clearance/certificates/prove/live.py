@@ -1,0 +1,114 @@
+"""Asks a server which certificate it serves, which no Secret can tell."""
+
+import socket
+import ssl
+from collections.abc import Sequence
+from functools import partial
+
+from clearance.certificates.decide.survey import Survey
+from clearance.certificates.decide.wording import some
+from clearance.certificates.model.config import Endpoint, split_address
+from clearance.certificates.model.hosts import canonical, covers, covers_part
+from clearance.certificates.read.observe import Snapshot
+from clearance.certificates.read.references import Demand, Use
+from clearance.certificates.x509.certificate import Certificate, from_der
+from clearance.core.concurrency import Task, run_tasks
+from clearance.core.findings import Finding, error, ok, skipped
+from clearance.core.unknown import is_unknown
+from clearance.kube.kinds import SECRET, Ref
+
+SECONDS = 10.0
+_NO_ANSWER = "it did not answer in time"
+
+
+def subject_of(endpoint: Endpoint) -> str:
+    return f"endpoint/{canonical(endpoint.host)}"
+
+
+def named_secrets(endpoints: Sequence[Endpoint]) -> list[Ref]:
+    return [SECRET.ref(e.secret.namespace, e.secret.name) for e in endpoints if e.secret]
+
+
+def compare(endpoints: Sequence[Endpoint], snapshot: Snapshot, survey: Survey) -> list[Finding]:
+    tasks = [
+        Task(
+            partial(_compare, endpoint, snapshot, survey),
+            SECONDS,
+            partial(_unreachable, endpoint, _NO_ANSWER),
+        )
+        for endpoint in endpoints
+    ]
+    return [finding.at("probes", index) for index, finding in run_tasks(tasks)]
+
+
+def _compare(endpoint: Endpoint, snapshot: Snapshot, survey: Survey) -> Finding:
+    subject, host = subject_of(endpoint), canonical(endpoint.host)
+    if is_unknown([endpoint.host, endpoint.address]):
+        return skipped("certificate.served", subject, "Its host or address is not known yet.")
+    secrets = named_secrets([endpoint]) or _secrets_for(host, snapshot.uses)
+    reports = [survey.reports.get(str(secret)) for secret in secrets]
+    expected = [report.leaf for report in reports if report and report.leaf]
+    if not expected:
+        return _nothing_to_compare(subject, secrets, snapshot)
+    try:
+        served = _handshake(endpoint.address or host, host)
+    except OSError as failure:
+        return _unreachable(endpoint, _cause(failure))
+    where = endpoint.address or host
+    if served in expected:
+        return ok("certificate.served", subject, f"{where} serves the certificate in {some(secrets)}.")
+    what = f"{served.title}, valid until {served.not_after.date()}" if served else "a malformed certificate"
+    message = f"{where} serves {what}, which is not the certificate in {some(secrets)}."
+    remedy = "See whether the controller has loaded the Secret, and whether a proxy before it ends TLS."
+    return error("certificate.served", subject, message, remedy)
+
+
+def _secrets_for(host: str, uses: Sequence[Use]) -> list[Ref]:
+    """Those of the most specific uses, as SNI chooses them."""
+    exact = [use for use in uses if host in use.hosts]
+    by_wildcard = [use for use in uses if covers(use.hosts, host)]
+    listeners = [use for use in uses if use.demand is Demand.PART]
+    by_suffix = [use for use in listeners if use.hosts and covers_part([host], use.hosts[0])]
+    chosen = exact or by_wildcard or by_suffix or [use for use in listeners if not use.hosts]
+    return sorted({secret for use in chosen for secret in use.secrets})
+
+
+def _nothing_to_compare(subject: str, secrets: Sequence[Ref], snapshot: Snapshot) -> Finding:
+    if missing := [s for s in secrets if snapshot.secrets.get(s, {}) is None and s not in snapshot.awaited]:
+        message, remedy = f"{missing[0]} does not exist.", "Create it, or correct the name."
+        return error("certificate.secret-missing", subject, message, remedy)
+    if secrets:
+        return skipped("certificate.served", subject, f"No certificate was read from {some(secrets)}.")
+    message = "No Secret was found for this host, so there is nothing to compare with."
+    return skipped("certificate.served", subject, message, "Name the Secret in the probe's `secret`.")
+
+
+def _handshake(address: str, server_name: str) -> Certificate | None:
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    # Nothing is sent, and the point is to see the certificate even when it is a bad one.
+    context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+    target = split_address(address)
+    assert target
+    with (
+        socket.create_connection((canonical(target[0]), target[1]), SECONDS) as connection,
+        context.wrap_socket(connection, server_hostname=server_name) as tls,
+    ):
+        return from_der(tls.getpeercert(binary_form=True) or b"")
+
+
+def _cause(failure: OSError) -> str:
+    """In words that are the same on every run."""
+    for kind, clause in (
+        (socket.gaierror, "its name does not resolve"),
+        (TimeoutError, _NO_ANSWER),
+        ((ssl.SSLError, ConnectionResetError), "the TLS handshake failed"),
+    ):
+        if isinstance(failure, kind):
+            return clause
+    return "it does not accept connections"
+
+
+def _unreachable(endpoint: Endpoint, cause: str) -> Finding:
+    message = f"No certificate was received from {endpoint.address or endpoint.host}: {cause}."
+    remedy = "Check the address, and the network path from here to it."
+    return error("certificate.unreachable", subject_of(endpoint), message, remedy)

@@ -1,0 +1,1 @@
+"""Certificates, keys and chains, with no knowledge of Kubernetes."""

@@ -1,0 +1,137 @@
+"""The Kubernetes objects that carry a credential to its pods: a ConfigMap, or on GKE the ServiceAccount."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+
+from clearance.core.findings import Finding, error, warning
+from clearance.core.types import Json, dig
+from clearance.gcp.decide import federation
+from clearance.gcp.decide.federation import FILE_KEY, GKE_ANNOTATION
+from clearance.gcp.model.pool import Pool
+from clearance.gcp.read import skiperator
+from clearance.gcp.read.request import WorkloadRequest
+from clearance.kube.kinds import Ref
+from clearance.kube.metadata import annotations
+from clearance.planning.ownership import Owner, patch_mark
+from clearance.planning.plan import DesiredObject, FieldPatch, Mode
+
+_PURPOSE = "gcp-identity"
+
+
+@dataclass(frozen=True)
+class Delivered:
+    credential: str
+    """What the pods have after the run: the file, or on GKE the address."""
+    address: str | None
+    """The account that they then impersonate. If the credential is not written, anyone may have chosen it."""
+    objects: tuple[DesiredObject, ...] = ()
+    patches: tuple[FieldPatch, ...] = ()
+    findings: tuple[Finding, ...] = ()
+
+
+@dataclass(frozen=True)
+class Delivery:
+    pool: Pool
+    owner: Owner
+    live: Mapping[Ref, Json] | None
+    created: frozenset[Ref]
+    """The ServiceAccounts that any of the workloads creates."""
+
+    def deliver(self, request: WorkloadRequest, *, hold: bool) -> Delivered:
+        if self.pool.type == "gke":
+            return self._annotation(request, hold)
+        delivered, account = self._file(request, hold), request.workload.runs_as
+        if request.workload.create_kubernetes_service_account:
+            return replace(delivered, objects=(*delivered.objects, DesiredObject(account)))
+        return delivered
+
+    def must_stay(self, dormant: WorkloadRequest) -> bool:
+        """Whether an Application that asks for nothing still has something of ours to be left alone."""
+        on_gke = self.pool.type == "gke"
+        live = self._live(dormant.workload.runs_as if on_gke else dormant.workload.config_map)
+        is_ours = self._is_patched(live) if on_gke else self.owner.owns(live)
+        return is_ours and (dormant.is_paused or skiperator.is_ignored(live))
+
+    def _file(self, request: WorkloadRequest, hold: bool) -> Delivered:
+        workload = request.workload
+        live, file = self._live(workload.config_map), federation.credential_file(self.pool, workload)
+        desired = DesiredObject(
+            workload.config_map,
+            {"metadata": request.metadata, "data": {FILE_KEY: file}},
+            inherited=partial(skiperator.wrote, workload),
+            isolated=request.is_tenant,
+        )
+        desired, findings = self._admit(request, desired, live, hold)
+        if desired.mode is Mode.WRITE:
+            return Delivered(file, workload.address, objects=(desired,))
+        kept = dig(live, "data", FILE_KEY) or ""
+        return Delivered(kept, federation.address_in(kept), objects=(desired,), findings=findings)
+
+    def _annotation(self, request: WorkloadRequest, hold: bool) -> Delivered:
+        ref, address = request.workload.runs_as, request.workload.address
+        live = self._live(ref)
+        kept = annotations(live).get(GKE_ANNOTATION, "")
+        written, unwritten = Delivered(address or "", address), Delivered(kept, kept or None)
+        if request.workload.create_kubernetes_service_account:
+            desired = DesiredObject(ref, _annotated(address) if address else {})
+            desired, findings = self._admit(request, desired, live, hold)
+            delivered = written if desired.mode is Mode.WRITE else unwritten
+            return replace(delivered, objects=(desired,), findings=findings)
+        if ref in self.created or not (address or request.is_tenant):
+            return written
+        patch = FieldPatch(ref, _PURPOSE, _annotated(address or ""))
+        obstacle = self._patch_obstacle(request, patch, live)
+        if address and not hold and not obstacle:
+            return replace(written, patches=(patch,))
+        # A patch that leaves the plan takes its annotation with it.
+        patches = (replace(patch, fields=_annotated(kept)),) if kept and self._is_patched(live) else ()
+        return replace(unwritten, patches=patches, findings=(obstacle,) if obstacle else ())
+
+    def _admit(
+        self, request: WorkloadRequest, desired: DesiredObject, live: Json | None, hold: bool
+    ) -> tuple[DesiredObject, tuple[Finding, ...]]:
+        """Ownership is settled here already, since the grants must follow what the pods will really have."""
+        if skiperator.is_ignored(live):
+            return DesiredObject(desired.ref, mode=Mode.RELEASE), (_ignored(request, desired.ref),)
+        refusal = None if hold else _contested(request, desired, live) or self.owner.refusal(desired, live)
+        if hold or refusal:
+            return DesiredObject(desired.ref, mode=Mode.HOLD), (refusal,) if refusal else ()
+        return desired, ()
+
+    def _patch_obstacle(
+        self, request: WorkloadRequest, patch: FieldPatch, live: Json | None
+    ) -> Finding | None:
+        if live is None and self.live is not None:
+            message = f"On GKE the identity is an annotation on {patch.ref}, which does not exist."
+            remedy = "Create it." if request.is_tenant else "Set `createKubernetesServiceAccount: true`."
+            return error("gcp.kubernetes-account", request.subject, message, remedy)
+        if skiperator.is_ignored(live):
+            return _ignored(request, patch.ref)
+        return self.owner.patch_refusal(patch, live)
+
+    def _is_patched(self, live: Json | None) -> bool:
+        return annotations(live).get(patch_mark(_PURPOSE), "").partition(" ")[0] == self.owner.name
+
+    def _live(self, ref: Ref) -> Json | None:
+        return self.live.get(ref) if self.live else None
+
+
+def _annotated(address: str) -> Json:
+    return {"metadata": {"annotations": {GKE_ANNOTATION: address}}}
+
+
+def _ignored(request: WorkloadRequest, ref: Ref) -> Finding:
+    message = f"{ref} has the label {skiperator.IGNORE_LABEL}, and is left as it is."
+    return warning("gcp.ignored", request.subject, message, "Remove the label to have it managed.")
+
+
+def _contested(request: WorkloadRequest, desired: DesiredObject, live: Json | None) -> Finding | None:
+    """An object has one controller at most, so not even `adopt` can add ours."""
+    ours, theirs = skiperator.controller(desired.body), skiperator.controller(live)
+    if not ours or not theirs or ours["uid"] == theirs["uid"]:
+        return None
+    message = f"{desired.ref} is controlled by another object, the {theirs['kind']} {theirs['name']}."
+    return error(
+        "gcp.controller", request.subject, message, "Rename one of the two, or delete the ConfigMap."
+    )

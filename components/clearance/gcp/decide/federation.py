@@ -1,0 +1,120 @@
+"""What each type of pool means for a workload: its member in IAM, its credential file and its pod."""
+
+import json
+import re
+from dataclasses import dataclass
+
+from clearance.core.types import Json, dig
+from clearance.core.unknown import UNKNOWN, digest, is_unknown
+from clearance.gcp.model.config import FLEET_TOKEN_SECONDS, Workload
+from clearance.gcp.model.pool import Pool
+from clearance.kube.kinds import Ref
+
+FILE_KEY = "config"
+GKE_ANNOTATION = "iam.gke.io/gcp-service-account"
+CHECKSUM_ANNOTATION = "clearance/gcp-checksum"
+
+_VOLUME = "gcp-ksa"
+_FOLDER = f"/var/run/secrets/tokens/{_VOLUME}"
+_FILE = "google-application-credentials.json"
+_ACCOUNTS_URL = "https://iamcredentials.googleapis.com/v1/projects/-/serviceAccounts/"
+_IMPERSONATION_URL = re.compile(rf"{re.escape(_ACCOUNTS_URL)}(.+):generateAccessToken")
+# skiperator writes its file with Go, which escapes these.
+_GO_ESCAPES = {ord(char): f"\\u{ord(char):04x}" for char in "<>&"}
+
+
+def subject(account: Ref) -> str:
+    """The `sub` of a ServiceAccount's tokens."""
+    return f"system:serviceaccount:{account.namespace}:{account.name}"
+
+
+def member(pool: Pool, account: Ref, *, direct: bool) -> str:
+    """How an IAM policy names the pods that run as `account`."""
+    if pool.type == "generic":
+        return f"principal:{_resource_name(pool)}/subject/{subject(account)}"
+    if direct and pool.project_number:
+        return f"principal:{_resource_name(pool)}/subject/ns/{account.namespace}/sa/{account.name}"
+    return f"serviceAccount:{pool.workload_identity_pool}[{account.key}]"
+
+
+def credential_file(pool: Pool, workload: Workload) -> str:
+    content: Json = {"type": "external_account", "audience": _provider_audience(pool)}
+    if address := workload.address:
+        content["service_account_impersonation_url"] = f"{_ACCOUNTS_URL}{address}:generateAccessToken"
+    content |= {
+        "subject_token_type": "urn:ietf:params:oauth:token-type:jwt",
+        "token_url": "https://sts.googleapis.com/v1/token",
+        "credential_source": {"file": f"{_FOLDER}/token"},
+    }
+    if workload.access_token_seconds:
+        content["service_account_impersonation"] = {"token_lifetime_seconds": workload.access_token_seconds}
+    return json.dumps(content, separators=(",", ":")).translate(_GO_ESCAPES)
+
+
+def address_in(file: str) -> str | None:
+    """The account that a credential file impersonates."""
+    match = _IMPERSONATION_URL.fullmatch(_field(file, "service_account_impersonation_url"))
+    return match[1] if match else None
+
+
+def is_for_another_pool(file: str, pool: Pool) -> bool:
+    """The provider does not count, since no member names it."""
+    audience, ours = _field(file, "audience"), _pool_audience(pool)
+    return bool(audience) and not is_unknown(ours) and not audience.startswith(ours)
+
+
+def _field(file: str, key: str) -> str:
+    """Anyone may have written the file."""
+    try:
+        value = dig(json.loads(file), key)
+    except (ValueError, RecursionError):
+        return ""
+    return value if isinstance(value, str) else ""
+
+
+def checksum(credential: str) -> str:
+    return UNKNOWN if is_unknown(credential) else digest(credential)[:16]
+
+
+@dataclass(frozen=True)
+class Wiring:
+    """The parts of a pod spec that lead Google's libraries to the credential. GKE needs none."""
+
+    pool: Pool
+    token_seconds: int | None
+
+    def volume(self, config_map: str) -> Json | None:
+        if self.pool.type == "gke":
+            return None
+        if self.pool.type == "fleet":
+            audience, seconds = self.pool.workload_identity_pool, FLEET_TOKEN_SECONDS
+        else:
+            audience, seconds = self.pool.audience or f"https:{_provider_audience(self.pool)}", 3600
+        token = {"audience": audience, "expirationSeconds": self.token_seconds or seconds, "path": "token"}
+        file = {"name": config_map, "optional": False, "items": [{"key": FILE_KEY, "path": _FILE}]}
+        sources = [{"serviceAccountToken": token}, {"configMap": file}]
+        return {"name": _VOLUME, "projected": {"defaultMode": 0o644, "sources": sources}}
+
+    def mount(self) -> Json | None:
+        return None if self.pool.type == "gke" else {"name": _VOLUME, "mountPath": _FOLDER, "readOnly": True}
+
+    def env(self, project: str | None = None) -> list[Json]:
+        file = None if self.pool.type == "gke" else f"{_FOLDER}/{_FILE}"
+        values = {"GOOGLE_APPLICATION_CREDENTIALS": file, "GOOGLE_CLOUD_PROJECT": project}
+        return [{"name": name, "value": value} for name, value in values.items() if value]
+
+
+def _resource_name(pool: Pool) -> str:
+    pools = f"//iam.googleapis.com/projects/{pool.project_number}/locations/global/workloadIdentityPools"
+    return f"{pools}/{pool.workload_identity_pool}"
+
+
+def _pool_audience(pool: Pool) -> str:
+    if pool.type == "fleet":
+        return f"identitynamespace:{pool.workload_identity_pool}:"
+    return f"{_resource_name(pool)}/providers/"
+
+
+def _provider_audience(pool: Pool) -> str:
+    """What the token service is told. The token itself carries another audience."""
+    return f"{_pool_audience(pool)}{pool.identity_provider}"

@@ -1,0 +1,82 @@
+"""Reads the pool's settings, the Applications and the live credentials, with no request for each workload."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+from clearance.core.errors import ClearanceError
+from clearance.core.findings import Finding, error
+from clearance.core.types import Json
+from clearance.core.unknown import UNKNOWN
+from clearance.gcp.model.config import KEY, WorkloadIdentityConfig
+from clearance.gcp.model.pool import Pool
+from clearance.gcp.read import skiperator
+from clearance.gcp.read.request import WorkloadRequest
+from clearance.kube.api import ApiError
+from clearance.kube.kinds import Ref
+from clearance.kube.reader import Reader
+from clearance.planning.run import Run
+
+Value = TypeVar("Value")
+
+
+@dataclass(frozen=True)
+class Observation:
+    pool: Pool
+    """With unknown values where skiperator's settings were not read, or are faulty."""
+    pool_fault: Finding | None = None
+    applications: Sequence[WorkloadRequest] = ()
+    live: Mapping[Ref, Json] | None = None
+    """The objects that carry credentials: ConfigMaps, or on GKE ServiceAccounts. None if not read."""
+    findings: Sequence[Finding] = ()
+
+
+def observe(config: WorkloadIdentityConfig, run: Run) -> Observation:
+    findings: list[Finding] = []
+
+    def read(what: str, how: Callable[[Reader], Value]) -> Value | None:
+        try:
+            if run.reader:
+                return how(run.reader)
+            if what:
+                findings.append(run.without_cluster(KEY, what))
+        except ApiError as failure:
+            findings.append(run.unreadable(failure))
+        return None
+
+    settings = config.pool or read("the pool's settings", _settings)
+    pool = (
+        settings
+        if isinstance(settings, Pool)
+        else Pool(workload_identity_pool=UNKNOWN, identity_provider=UNKNOWN)
+    )
+    on_gke = pool.type == "gke"
+    applications: list[WorkloadRequest] = []
+    if config.discover:
+        applications = read("the Applications", lambda reader: _applications(reader, config, on_gke)) or []
+    workloads = [*config.workloads, *(application.workload for application in applications)]
+    # Declared objects can be previewed without the cluster, so this read alone may be left out in silence.
+    live = read("", lambda reader: reader.find(w.runs_as if on_gke else w.config_map for w in workloads))
+    return Observation(
+        pool, settings if isinstance(settings, Finding) else None, applications, live, findings
+    )
+
+
+def _settings(reader: Reader) -> Pool | Finding:
+    message = f"No pool is set, and neither {' nor '.join(map(str, skiperator.SETTINGS))} names one."
+    remedy = "Add `pool`, with `workloadIdentityPool` and `identityProvider`."
+    found = skiperator.read_settings(reader.find(skiperator.SETTINGS))
+    return found or error("gcp.pool", KEY, message, remedy)
+
+
+def _applications(reader: Reader, config: WorkloadIdentityConfig, on_gke: bool) -> list[WorkloadRequest]:
+    found: dict[Ref, Json] = {}
+    for namespace in config.namespaces or ("",):
+        if (listed := reader.list(skiperator.APPLICATION, namespace)) is None:
+            message = (
+                f"`discover` is on, but the cluster does not serve {skiperator.APPLICATION.api_version}."
+            )
+            remedy = "Install skiperator's Application CRD, or declare the workloads and turn `discover` off."
+            raise ClearanceError(error("gcp.discovery", KEY, message, remedy))
+        found |= {skiperator.APPLICATION.ref_of(manifest): manifest for manifest in listed}
+    return [skiperator.read_application(ref, found[ref], on_gke=on_gke) for ref in sorted(found)]

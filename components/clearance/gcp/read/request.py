@@ -1,0 +1,37 @@
+"""A workload that asks for an identity, whether the stack declares it or a tenant's Application does."""
+
+from dataclasses import dataclass, field
+
+from clearance.core.findings import Finding
+from clearance.core.types import Json, KeyPath
+from clearance.gcp.model.config import Workload
+
+
+@dataclass(frozen=True)
+class WorkloadRequest:
+    workload: Workload
+    subject: str
+    path: KeyPath = ()
+    """Where the stack declares it."""
+    metadata: Json = field(default_factory=dict)
+    """For its ConfigMap."""
+    findings: tuple[Finding, ...] = ()
+    is_paused: bool = False
+    """Its Application is ignored, or is being deleted."""
+
+    @classmethod
+    def declared(cls, workload: Workload, index: int) -> "WorkloadRequest":
+        return cls(workload, f"Workload/{workload.key}", ("workloads", index))
+
+    @property
+    def is_tenant(self) -> bool:
+        return not self.path
+
+    @property
+    def is_dormant(self) -> bool:
+        """An Application that asks for nothing."""
+        return self.is_tenant and not self.workload.address and not self.findings
+
+    def own(self, finding: Finding) -> Finding:
+        """A tenant's error stops nobody else, and a declared workload's points at its line."""
+        return finding.isolate() if self.is_tenant else finding.at(*self.path)

@@ -1,0 +1,43 @@
+"""Which cluster this is: the UID of `kube-system`, which lasts as long as the cluster does."""
+
+from clearance.core.errors import ClearanceError
+from clearance.core.findings import error, ok, skipped
+from clearance.core.probe import Verdict
+from clearance.core.types import Json, dig
+from clearance.kube.api import Api, ApiError, Cause
+from clearance.kube.connection import KEY
+from clearance.kube.kinds import NAMESPACE
+
+_KUBE_SYSTEM = NAMESPACE.ref("", "kube-system")
+_CHECK = "cluster.identity"
+
+
+def read_uid(api: Api) -> str | None:
+    """None where RBAC hides it."""
+    try:
+        namespace = api.get(_KUBE_SYSTEM.path, KEY)
+    except ApiError as failure:
+        if failure.cause is Cause.FORBIDDEN:
+            return None
+        raise
+    if not (uid := dig(namespace, "metadata", "uid")):
+        raise ApiError(Cause.FAILED, KEY, f"{api.server} has no `kube-system`, so it is not an API server.")
+    return str(uid)
+
+
+def compare(request: Json, memory: Json) -> Verdict:
+    """The probe that holds a stack to the cluster of its first `up`."""
+    uid, remembered = request["uid"], memory.get("uid")
+    if uid is None:
+        message = "The stack cannot tell whether this is its own cluster."
+        return Verdict(
+            [skipped(_CHECK, KEY, message, "Grant `get` on the namespace kube-system.")], memory=memory
+        )
+    if remembered not in (None, uid) and request["moveTo"] != uid:
+        remedy = f'Switch to the right kubeconfig or context. To move the stack here, set `moveTo: "{uid}"`.'
+        raise ClearanceError(error(_CHECK, KEY, wrong_cluster(remembered, uid), remedy))
+    return Verdict([ok(_CHECK, KEY, "This is the stack's own cluster.")], memory={"uid": uid})
+
+
+def wrong_cluster(remembered: str, found: str) -> str:
+    return f"This is not the stack's cluster: its kube-system has the UID {found}, not {remembered}."

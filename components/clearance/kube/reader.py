@@ -1,0 +1,147 @@
+"""Reads a cluster, each thing once, with few requests. A failed or partial read raises `ApiError`."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+
+from clearance.core.names import is_namespace
+from clearance.core.types import Json, dig
+from clearance.kube import read_set
+from clearance.kube.api import Api, ApiError, Cause
+from clearance.kube.kinds import Kind, Ref
+
+PAGE_SIZE = 500
+_LIST_RESTARTS = 3
+# Past this many namespaces, one cluster-wide list is cheaper than a request for each.
+_MANY_NAMESPACES = 20
+
+
+@dataclass(frozen=True)
+class Listing:
+    items: list[Json]
+    resource_version: str
+
+
+class Reader:
+    """What it returns is shared between callers, and must not be changed."""
+
+    def __init__(self, api: Api) -> None:
+        self.api = api
+        self._objects: dict[Ref, Json | None] = {}
+        self._lists: dict[tuple[Kind, str, str], list[Json] | None] = {}
+
+    def get(self, ref: Ref) -> Json | None:
+        """None if the object, or its whole kind, does not exist."""
+        return self.find([ref]).get(ref)
+
+    def list(self, kind: Kind, namespace: str = "", labels: str = "") -> list[Json] | None:
+        """All objects in one namespace or in all, by label selector. None if the kind is not served."""
+        key = (kind, namespace, labels)
+        if key not in self._lists:
+            listing = list_all(self.api, kind, namespace, {"labelSelector": labels} if labels else {})
+            self._lists[key] = listing.items if listing else None
+            read_set.note_read(read_set.Scope(kind, namespace, labels), self._lists[key] or ())
+            self._objects.update((kind.ref_of(item), item) for item in self._lists[key] or ())
+        return self._lists[key]
+
+    def find(self, refs: Iterable[Ref], *, mostly: str = "") -> dict[Ref, Json]:
+        """Those of `refs` that exist, with a list for each kind and namespace at most.
+
+        `mostly` is a field selector that most of them match. It is tried first, to keep large lists small.
+        """
+        refs = set(refs)
+        if mostly:
+            self._fetch_missing(refs, {"fieldSelector": mostly})
+        self._fetch_missing(refs, {})
+        return {ref: found for ref in refs if (found := self._objects.get(ref)) is not None}
+
+    def _fetch_missing(self, refs: set[Ref], selectors: Mapping[str, str]) -> None:
+        wanted: dict[Kind, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
+        for ref in refs - self._objects.keys():
+            if _could_exist(ref):
+                wanted[ref.kind][ref.namespace].add(ref.name)
+        for kind, names in sorted(wanted.items()):
+            self._fetch(kind, names, selectors)
+
+    def _fetch(self, kind: Kind, names: dict[str, set[str]], selectors: Mapping[str, str]) -> None:
+        if len(names) > _MANY_NAMESPACES and self._try_list(kind, "", names, selectors):
+            return
+        for namespace, wanted in sorted(names.items()):
+            # A role that grants `get` on named objects only is enough too.
+            if len(wanted) == 1 or not self._try_list(kind, namespace, {namespace: wanted}, selectors):
+                for ref in (kind.ref(namespace, name) for name in sorted(wanted)):
+                    found = self._objects[ref] = _trimmed(self.api.get(ref.path, str(ref)))
+                    read_set.note_read(read_set.Scope.of(kind, namespace, [ref]), [found] if found else [])
+
+    def _try_list(
+        self, kind: Kind, namespace: str, names: dict[str, set[str]], selectors: Mapping[str, str]
+    ) -> bool:
+        refs = {kind.ref(space, name) for space, wanted in names.items() for name in wanted}
+        try:
+            listing = list_all(self.api, kind, namespace, selectors, keep=refs.__contains__)
+        except ApiError as failure:
+            if failure.cause is not Cause.FORBIDDEN:
+                raise
+            return False
+        found = {kind.ref_of(item): item for item in listing.items} if listing else {}
+        read_set.note_read(read_set.Scope.of(kind, namespace, refs), found.values())
+        # Only a list without a selector proves that an object is absent.
+        self._objects.update(found if selectors else {ref: found.get(ref) for ref in refs})
+        return True
+
+
+def list_all(
+    api: Api,
+    kind: Kind,
+    namespace: str,
+    selectors: Mapping[str, str],
+    keep: Callable[[Ref], bool] | None = None,
+) -> Listing | None:
+    """Every page of a list. None if the kind is not served."""
+    restarts = _LIST_RESTARTS
+    while True:
+        items, version = [], None
+        try:
+            for page in _pages(api, kind, namespace, selectors):
+                version = dig(page, "metadata", "resourceVersion") or ""
+                for item in page["items"] or ():
+                    if keep is None or keep(kind.ref_of(item)):
+                        items.append(
+                            {"apiVersion": kind.api_version, "kind": kind.name} | (_trimmed(item) or {})
+                        )
+        except ApiError as failure:
+            # 410: the snapshot that the pages came from has expired.
+            if failure.status != 410 or not restarts:
+                raise
+            restarts -= 1
+        else:
+            return None if version is None else Listing(items, version)
+
+
+def _pages(api: Api, kind: Kind, namespace: str, selectors: Mapping[str, str]) -> Iterator[Json]:
+    subject = f"{kind.name}/{namespace or '*'}/*"
+    query: dict[str, str | int] = {**selectors, "limit": PAGE_SIZE}
+    while True:
+        page = api.get(kind.path(namespace), subject, query)
+        if page is None and "continue" not in query:
+            return
+        if page is None or "items" not in page:
+            raise ApiError(
+                Cause.FAILED, subject, f"The list from {api.server} broke off before its last page."
+            )
+        yield page
+        if not (token := dig(page, "metadata", "continue")):
+            return
+        query["continue"] = token
+
+
+def _could_exist(ref: Ref) -> bool:
+    """Tenants write references, and the API server answers 400, not 404, to a name such as `a/b`."""
+    is_segment = ref.name not in ("", ".", "..") and not {"/", "%"} & set(ref.name) and len(ref.name) <= 253
+    return is_segment and (not ref.namespace or is_namespace(ref.namespace))
+
+
+def _trimmed(manifest: Json | None) -> Json | None:
+    if manifest:
+        manifest.get("metadata", {}).pop("managedFields", None)
+    return manifest

@@ -1,0 +1,1 @@
+"""The one pipeline, from a section's config to what is written and removed."""

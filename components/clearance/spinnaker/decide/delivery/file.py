@@ -1,0 +1,203 @@
+"""Decides what is written where, so that clouddriver gets the accounts and loses none."""
+
+import base64
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence, Set
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from clearance.core.errors import ClearanceError
+from clearance.core.findings import Finding, error, has_error, warning
+from clearance.core.types import Json, dig
+from clearance.core.unknown import UNKNOWN, digest, is_unknown
+from clearance.kube.kinds import SECRET, Ref
+from clearance.kube.metadata import annotations, secret_value
+from clearance.planning.plan import DesiredObject, FieldPatch, Mode, Plan
+from clearance.spinnaker.decide.delivery.shadowing import Shadow
+from clearance.spinnaker.decide.delivery.wiring import check_wiring
+from clearance.spinnaker.decide.entry import ATTACHMENT_PREFIX
+from clearance.spinnaker.decide.review import Writable
+from clearance.spinnaker.model.config import KEY, SpinnakerConfig
+from clearance.spinnaker.model.providers import Provider
+from clearance.spinnaker.read.install import OWN_SECRET, REVISION, Clouddriver
+from clearance.spinnaker.read.observe import Install
+from clearance.spinnaker.read.references import texts_in
+from clearance.spinnaker.read.service import Service
+from clearance.spinnaker.read.springfile import (
+    CONFIG_FOLDER,
+    FILE,
+    Entries,
+    header,
+    name_of,
+    read_accounts,
+    write_accounts,
+)
+
+MAX_SECRET_BYTES = 2**20
+
+Data = dict[str, bytes]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Delivery:
+    config: SpinnakerConfig
+    namespace: str
+    owner: str
+    service: Service | None
+    install: Install | None
+    """None if the cluster was not read."""
+    writable: Sequence[Writable]
+    held: Set[str]
+    disabled_objects: Set[str] = field(default_factory=set)
+
+    def plan(self, failed: Set[str] = frozenset()) -> Plan:
+        """The accounts whose subject is in `failed` stay as they are in the cluster."""
+        entries, data = self._render(failed)
+        names = sorted(name_of(entry) for listed in entries.values() for entry in listed)
+        if self.install is None:
+            return Plan(findings=list(self._size(KEY, data, None)), outputs={"accounts": names})
+        served, findings = self._served(self.install)
+        targets = sorted({clouddriver.target for clouddriver in served if clouddriver.target})
+        obstacles = [*self._shadows(served, targets, entries), *self._size(KEY, data, None)]
+        if not has_error(obstacles):
+            obstacles += [f for ref in targets for f in self._size(str(ref), data, self._objects.get(ref))]
+        # An obstacle may be waived, and then the accounts that work today must go on working.
+        written = {} if has_error(obstacles) else dict.fromkeys(targets, data)
+        objects, patches = self._writes(written, self.install.clouddrivers)
+        outputs = {"accounts": names, "secrets": [ref.name for ref in written]}
+        return Plan(findings=[*findings, *obstacles], objects=objects, patches=patches, outputs=outputs)
+
+    @property
+    def _objects(self) -> Mapping[Ref, Json]:
+        return self.install.objects if self.install else {}
+
+    @cached_property
+    def _live_files(self) -> dict[Ref, Entries | None]:
+        """What each Secret that has a file of our name lists in it. None if that is not YAML."""
+        files: dict[Ref, Entries | None] = {}
+        for ref in sorted(ref for ref in self._objects if ref.kind == SECRET):
+            if (content := secret_value(self._objects[ref], FILE)) is not None:
+                try:
+                    files[ref] = read_accounts(content, FILE)
+                except ClearanceError:
+                    files[ref] = None
+        return files
+
+    def _is_ours(self, ref: Ref) -> bool:
+        return (secret_value(self._objects.get(ref), FILE) or b"").startswith(header(self.owner).encode())
+
+    def _render(self, failed: Set[str]) -> tuple[Entries, Data]:
+        entries: dict[Provider, list[Json]] = defaultdict(list)
+        data: Data = {}
+        held = set(self.held)
+        for item in self.writable:
+            if item.account.origin.subject in failed:
+                held.add(item.account.name)
+            else:
+                entries[item.provider].append(item.rendered.entry)
+                data |= item.rendered.attachments
+        for ref in sorted(self._live_files, key=self._is_ours, reverse=True) if held else ():
+            for provider, listed in (self._live_files[ref] or {}).items():
+                for entry in (entry for entry in listed if name_of(entry) in held):
+                    held.remove(name_of(entry))
+                    entries[provider].append(entry)
+                    paths = {text for _, text in texts_in(entry)}
+                    data |= {k: v for k, v in self._our_keys(ref).items() if f"{CONFIG_FOLDER}/{k}" in paths}
+        return entries, data | {FILE: write_accounts(entries, self.owner).encode()}
+
+    def _our_keys(self, ref: Ref) -> Data:
+        return _data(self._objects.get(ref), ours=True)
+
+    def _served(self, install: Install) -> tuple[list[Clouddriver], list[Finding]]:
+        """The Deployments that get the accounts, and why any other does not."""
+        served = [clouddriver for clouddriver in install.clouddrivers if not clouddriver.by_operator]
+        operated = [clouddriver for clouddriver in install.clouddrivers if clouddriver.by_operator]
+        findings = []
+        if self.service and not self.service.takes_accounts:
+            message = "The operator's clouddriver gets no accounts, since `spec.accounts` does not allow it."
+            remedy = "Set `spec.accounts.enabled: true` and `spec.accounts.dynamic: true`."
+            findings.append(warning("spinnaker.accounts-off", self.service.origin.subject, message, remedy))
+        elif self.service and operated:
+            for clouddriver in operated:
+                if clouddriver.target and (clouddriver.target in self._objects or not install.has_secrets):
+                    served.append(clouddriver)
+                else:
+                    message = f"It mounts no existing Secret at {CONFIG_FOLDER} that could hold {FILE}."
+                    remedy = "Let the operator finish its deploy, and run `up` again."
+                    findings.append(error("spinnaker.config-secret", str(clouddriver.ref), message, remedy))
+        elif not served:
+            missing = "clouddriver Deployment" if self.service else "Spinnaker"
+            missing = "SpinnakerService" if operated else missing
+            message = f"The namespace {self.namespace} has no {missing} yet, so no account is written."
+            remedy = "Run `up` again once Spinnaker is installed, or correct `namespace`."
+            findings.append(warning("spinnaker.not-installed", KEY, message, remedy))
+        return served, [*findings, *(finding for c in served for finding in check_wiring(c))]
+
+    def _shadows(self, served: list[Clouddriver], targets: list[Ref], entries: Entries) -> Iterator[Finding]:
+        names = {name_of(entry) for listed in entries.values() for entry in listed}
+        names |= {account.name for account in self.config.accounts or () if not account.enabled}
+        if self.install and not self.install.has_secrets:
+            names |= self.held
+        shadow = Shadow(set(entries), names, self.config.allow_shadowing)
+        if self.service and any(clouddriver.by_operator for clouddriver in served):
+            yield from shadow.over_service(self.service)
+        for clouddriver in served:
+            yield from shadow.over_files(clouddriver, self._objects)
+        for ref in targets:
+            if ref in self._live_files and not self._is_ours(ref):
+                yield from shadow.over_foreign_file(ref, self._live_files[ref], self.disabled_objects)
+
+    def _size(self, subject: str, data: Data, live: Json | None) -> Iterator[Finding]:
+        size = sum(map(len, [*data.values(), *_data(live, ours=False).values()]))
+        if size > MAX_SECRET_BYTES:
+            message = f"With {FILE}, the Secret would hold {size:,} bytes, and the limit is 1 MiB."
+            remedy = "Keep kubeconfigs in a secret store, and refer to them with `encryptedFile:`."
+            yield error("spinnaker.too-large", subject, message, remedy)
+
+    def _writes(
+        self, written: Mapping[Ref, Data], clouddrivers: Sequence[Clouddriver]
+    ) -> tuple[list[DesiredObject], list[FieldPatch]]:
+        """What we wrote before and do not write now is declared as it is, since leaving it out removes it."""
+        kept = {ref: self._our_keys(ref) for ref in self._live_files if self._is_ours(ref)}
+        objects, patches, revisions = [], [], {}
+        for ref, data in sorted((kept | dict(written)).items()):
+            revisions[ref] = self._revision(ref, data, clouddrivers)
+            body = {
+                "metadata": {"annotations": {REVISION: revisions[ref]}},
+                "data": {key: _encoded(content) for key, content in data.items()},
+            }
+            if ref.name == OWN_SECRET:
+                objects.append(DesiredObject(ref, body, Mode.WRITE if ref in written else Mode.HOLD))
+            else:
+                patches.append(FieldPatch(ref, "accounts", body))
+        for clouddriver in clouddrivers:
+            target, revision = clouddriver.target, clouddriver.revision
+            if self.config.restart and target and target in written:
+                revision = revisions[target]
+            if revision and revisions:
+                fields = {"spec": {"template": {"metadata": {"annotations": {REVISION: revision}}}}}
+                patches.append(FieldPatch(clouddriver.ref, "restart", fields, after=list(revisions)))
+        return objects, patches
+
+    def _revision(self, ref: Ref, data: Data, clouddrivers: Sequence[Clouddriver]) -> str:
+        """Not a checksum: with one, whoever may read the Deployment could test guesses at a password.
+
+        Nor would a checksum change when we restore a file that the operator overwrote.
+        """
+        if any(UNKNOWN.encode() in content for content in data.values()):
+            return UNKNOWN
+        live = self._objects.get(ref)
+        if data == self._our_keys(ref) and (current := annotations(live).get(REVISION)):
+            return current
+        past = [ref.name, dig(live, "metadata", "resourceVersion"), *(c.revision for c in clouddrivers)]
+        return digest(repr(past))[:16]
+
+
+def _data(secret: Json | None, *, ours: bool) -> Data:
+    keys = dig(secret, "data") or ()
+    chosen = (key for key in keys if (key == FILE or key.startswith(ATTACHMENT_PREFIX)) == ours)
+    return {key: secret_value(secret, key) or b"" for key in chosen}
+
+
+def _encoded(content: bytes) -> str:
+    return UNKNOWN if is_unknown(content.decode(errors="replace")) else base64.b64encode(content).decode()

@@ -1,1 +1,0 @@
-"""The checks that open connections, each with the account's own credentials."""

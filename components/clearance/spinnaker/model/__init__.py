@@ -1,0 +1,25 @@
+"""The config of `clearance:spinnaker`."""
+
+from clearance.spinnaker.model.config import (
+    AccountConfig,
+    Aws,
+    AwsRegion,
+    CloudFoundry,
+    DockerRegistry,
+    Google,
+    KubernetesAuth,
+    SecretKey,
+    SpinnakerConfig,
+)
+
+__all__ = [
+    "AccountConfig",
+    "Aws",
+    "AwsRegion",
+    "CloudFoundry",
+    "DockerRegistry",
+    "Google",
+    "KubernetesAuth",
+    "SecretKey",
+    "SpinnakerConfig",
+]

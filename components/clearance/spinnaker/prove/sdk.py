@@ -1,0 +1,38 @@
+"""The optional SDKs, which load only when a check needs one."""
+
+import threading
+from importlib import import_module
+from typing import Any
+
+from clearance.core.findings import skipped
+from clearance.spinnaker.decide.job import StopError
+
+# Neither boto3's sessions nor the SDKs' circular imports are safe between threads.
+_LOCK = threading.RLock()
+
+
+def load(module: str, extra: str, purpose: str) -> Any:
+    try:
+        with _LOCK:
+            return import_module(module)
+    except ImportError:
+        message = f"Not checked: {purpose} needs the `{extra}` extra."
+        remedy = f"Install pulumi-clearance[{extra}]."
+        raise StopError(skipped("validation.missing-extra", "", message, remedy)) from None
+
+
+def aws_client(service: str, region: str, seconds: float, purpose: str, **keys: str) -> Any:
+    """With `keys`, this machine's own credentials play no part. The keys reach this client alone."""
+    boto3 = load("boto3", "aws", purpose)
+    config = load("botocore.config", "aws", purpose).Config(
+        connect_timeout=seconds, read_timeout=seconds, retries={"mode": "standard", "total_max_attempts": 3}
+    )
+    with _LOCK:
+        return boto3.client(service, region_name=region, config=config, **keys)
+
+
+def aws_error_code(failure: Exception) -> str:
+    """The service's code, or else the name of the SDK's error. Their messages may quote credentials."""
+    response = getattr(failure, "response", None)
+    code = response.get("Error", {}).get("Code") if isinstance(response, dict) else None
+    return str(code or type(failure).__name__)

@@ -1,0 +1,128 @@
+"""Fetches a reference from its secret store, with this machine's own credentials."""
+
+import base64
+import json
+import os
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from clearance.core.errors import ClearanceError
+from clearance.core.findings import error, skipped
+from clearance.core.types import dig
+from clearance.core.yamlfile import MAX_BYTES, load_mapping
+from clearance.spinnaker.decide.job import StopError
+from clearance.spinnaker.prove import sdk
+from clearance.spinnaker.read.references import Reference
+
+Parameters = Mapping[str, str]
+
+# By AWS's error codes, and by the class names of the other SDKs' errors.
+_MISSING = frozenset({"NoSuchKey", "NoSuchBucket", "ResourceNotFoundException", "NotFound", "InvalidPath"})
+_NO_ACCESS = frozenset(
+    {
+        *(
+            "NoCredentialsError",
+            "AccessDenied",
+            "AccessDeniedException",
+            "ExpiredToken",
+            "InvalidAccessKeyId",
+        ),
+        *("ExpiredTokenException", "UnrecognizedClientException", "DefaultCredentialsError", "RefreshError"),
+        *("Forbidden", "PermissionDenied", "Unauthenticated", "Unauthorized", "PermissionError"),
+    }
+)
+
+
+def fetch(reference: Reference, where: str, seconds: float) -> str:
+    """`where` is the setting that holds the reference."""
+    engine = reference.engine
+    try:
+        value = _STORES[engine](reference.parameters, seconds)
+    except StopError:
+        raise
+    except Exception as failure:
+        # Five SDKs, with as many families of errors, and their messages may quote a credential.
+        code = sdk.aws_error_code(failure)
+        if code in _NO_ACCESS:
+            message = f"Not checked: this machine may not read `{where}` from {engine} ({code})."
+            remedy = "Log in to that store. Clouddriver reads it with an identity of its own."
+            raise StopError(skipped("reference.not-read", "", message, remedy)) from None
+        if code not in _MISSING:
+            message = f"`{where}` could not be fetched from {engine} ({code})."
+            remedy = "Check the reference, and the network path to the store."
+            raise StopError(error("reference.unreachable", "", message, remedy)) from None
+        value = None
+    if value is None or isinstance(value, dict | list):
+        named = "!".join(f"{name}:{text}" for name, text in reference.parameters.items())
+        message = f"`{where}` refers to {engine}!{named}, which does not exist or is not a single value."
+        raise StopError(error("reference.missing", "", message, "Create it, or correct the reference."))
+    return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
+
+
+def _s3(parameters: Parameters, seconds: float) -> Any:
+    client = sdk.aws_client("s3", parameters["r"], seconds, "a reference to s3")
+    content = client.get_object(Bucket=parameters["b"], Key=parameters["f"])["Body"].read(MAX_BYTES)
+    return _yaml_key(content, parameters)
+
+
+def _secrets_manager(parameters: Parameters, seconds: float) -> Any:
+    client = sdk.aws_client("secretsmanager", parameters["r"], seconds, "a reference to secrets-manager")
+    secret = client.get_secret_value(SecretId=parameters["s"])
+    return _json_key(secret.get("SecretString") or secret.get("SecretBinary", b""), parameters)
+
+
+def _gcs(parameters: Parameters, seconds: float) -> Any:
+    storage = sdk.load("google.cloud.storage", "gcp", "a reference to gcs")
+    blob = storage.Client(project=None).bucket(parameters["b"]).blob(parameters["f"])
+    retry = storage.retry.DEFAULT_RETRY.with_timeout(seconds)
+    return _yaml_key(blob.download_as_bytes(timeout=seconds, retry=retry), parameters)
+
+
+def _google_secrets_manager(parameters: Parameters, seconds: float) -> Any:
+    manager = sdk.load("google.cloud.secretmanager", "gcp", "a reference to google-secrets-manager")
+    # gRPC would start threads of its own, and ignore the proxy and CA settings that the other stores heed.
+    client = manager.SecretManagerServiceClient(transport="rest")
+    name = client.secret_version_path(parameters["p"], parameters["s"], parameters.get("v", "latest"))
+    return _json_key(client.access_secret_version(name=name, timeout=seconds).payload.data, parameters)
+
+
+def _vault(parameters: Parameters, seconds: float) -> Any:
+    hvac = sdk.load("hvac", "vault", "a reference to vault")
+    if not os.environ.get("VAULT_ADDR"):
+        message = "Not checked: a reference to vault needs VAULT_ADDR."
+        raise StopError(skipped("reference.not-read", "", message, "Set VAULT_ADDR and VAULT_TOKEN."))
+    client = hvac.Client(timeout=seconds, namespace=os.environ.get("VAULT_NAMESPACE"))
+    place = {"path": parameters["p"], "mount_point": parameters["e"]}
+    try:
+        values = dig(client.secrets.kv.v2.read_secret_version(**place, raise_on_deleted_version=True), "data")
+    except (hvac.exceptions.InvalidPath, hvac.exceptions.Forbidden):
+        values = client.secrets.kv.v1.read_secret(**place)
+    value = dig(values, "data", parameters["k"])
+    return base64.b64decode(value) if value and parameters.get("b", "").lower() == "true" else value
+
+
+def _yaml_key(content: bytes, parameters: Parameters) -> Any:
+    if "k" not in parameters:
+        return content
+    try:
+        return dig(load_mapping(content, "").value, *parameters["k"].split("."))
+    except ClearanceError:
+        return None
+
+
+def _json_key(content: str | bytes, parameters: Parameters) -> Any:
+    if "k" not in parameters:
+        return content
+    try:
+        return dig(json.loads(content), parameters["k"])
+    except ValueError:
+        return None
+
+
+_STORES: dict[str, Callable[[Parameters, float], Any]] = {
+    "s3": _s3,
+    "secrets-manager": _secrets_manager,
+    "gcs": _gcs,
+    "google-secrets-manager": _google_secrets_manager,
+    "vault": _vault,
+}

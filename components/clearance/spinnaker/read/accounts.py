@@ -1,0 +1,149 @@
+"""Accounts from the stack and from SpinnakerAccount objects, in the flat form that clouddriver reads."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from clearance.core.config import parse
+from clearance.core.errors import ClearanceError
+from clearance.core.findings import Finding, Location, Severity, error, warning
+from clearance.core.types import Json, KeyPath, dig
+from clearance.spinnaker.model.config import AccountConfig, KubernetesAuth
+from clearance.spinnaker.model.policy import AccountValidation
+from clearance.spinnaker.model.providers import BY_TYPE, KUBERNETES, PROVIDERS, Provider, relaxed
+from clearance.spinnaker.read.references import secret_reference
+from clearance.spinnaker.read.springfile import dump
+
+_DEEPEST = 50
+_BLOCKS = {
+    name
+    for name, info in AccountConfig.model_fields.items()
+    if any(info.alias == provider.prefix for provider in PROVIDERS)
+}
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Who wrote something, and where findings about it point."""
+
+    subject: str
+    trusted: bool
+    """Written by the stack's owner. Anything else gets no command, local file or ambient credential."""
+    isolated: bool = False
+    path: KeyPath = ()
+    location: Location | None = None
+
+    def stamp(self, findings: Iterable[Finding]) -> list[Finding]:
+        return [
+            replace(
+                finding,
+                subject=self.subject,
+                isolated=self.isolated and finding.severity is Severity.ERROR,
+                path=self.path,
+                location=finding.location or self.location,
+            )
+            for finding in findings
+        ]
+
+
+@dataclass(frozen=True)
+class Account:
+    name: str
+    origin: Origin
+    provider: Provider | None = None
+    """None if the account could not be read, which `findings` then explains."""
+    entry: Json = field(default_factory=dict, repr=False)
+    """With its references as they were written."""
+    validation: AccountValidation | None = None
+    findings: Sequence[Finding] = ()
+
+
+def subject_of(name: str) -> str:
+    return f"account/{name}"
+
+
+def declared(config: AccountConfig, origin: Origin) -> Account:
+    provider, subject = BY_TYPE[config.type], origin.subject
+    blocks = config.model_dump(mode="json", include=_BLOCKS, exclude_none=True)
+    findings = [
+        error("account.type", subject, f"`{key}` does not go with the type {provider.type}.", "Remove it.")
+        for key in blocks
+        if key != provider.prefix
+    ]
+    typed = blocks.get(provider.prefix, {})
+    if provider is KUBERNETES:
+        typed, problems = _kubernetes_auth(config.kubernetes or KubernetesAuth(), subject)
+        findings += problems
+    own = {"name": config.name, **typed}
+    if config.permissions:
+        own["permissions"] = {verb: list(roles) for verb, roles in config.permissions.items()}
+
+    # The operator's CRD has no block for the other types, so there the auth can only be in `settings`.
+    reserved = {relaxed(key) for key in (*own, *(provider.auth if typed else ()))}
+    settings = provider.respell(config.settings)
+    for key in sorted(key for key in settings if _property(key) in reserved):
+        del settings[key]
+        message = f"`settings.{key}` is ignored, since the account's own keys decide that."
+        findings.append(warning("account.ignored-setting", subject, message, "Remove it from `settings`."))
+    return Account(config.name, origin, provider, settings | own, config.validation, findings)
+
+
+def _property(key: str) -> str:
+    """To Spring, `name.x`, `name[0]` and `[name]` are all part of `name`."""
+    return re.split(r"[.\[]", relaxed(key).lstrip(".["))[0]
+
+
+def _kubernetes_auth(auth: KubernetesAuth, subject: str) -> tuple[Json, list[Finding]]:
+    inline, secret = auth.kubeconfig, auth.kubeconfig_secret
+    modes: dict[str, tuple[str, Any]] = {
+        "kubeconfigFile": ("kubeconfigFile", auth.kubeconfig_file),
+        "kubeconfig": ("kubeconfigContents", dump(inline) if inline and isinstance(inline, dict) else inline),
+        "kubeconfigSecret": ("kubeconfigContents", secret and secret_reference(secret.name, secret.key)),
+        "useServiceAccount": ("serviceAccount", auth.use_service_account),
+    }
+    chosen = [mode for mode, (_, value) in modes.items() if value]
+    if len(chosen) == 1:
+        return dict([modes[chosen[0]]]), []
+    message = f"Several auth modes are set: {', '.join(chosen)}." if chosen else "No auth mode is set."
+    remedy = f"Under `kubernetes`, set exactly one of {', '.join(modes)}."
+    return {}, [error("account.auth", subject, message, remedy)]
+
+
+def is_disabled(manifest: Json) -> bool:
+    return dig(manifest, "spec", "enabled") is False
+
+
+def object_name(manifest: Json) -> str:
+    return str(dig(manifest, "metadata", "name") or "")
+
+
+def too_deep(manifest: Json, check: str) -> Finding | None:
+    """The API server stores objects that are nested further than Python can recurse."""
+    level: list[Any] = [manifest]
+    for _ in range(_DEEPEST):
+        containers = [value for value in level if isinstance(value, dict | list)]
+        level = [
+            item for value in containers for item in (value.values() if isinstance(value, dict) else value)
+        ]
+    return (
+        error(check, "", f"Values are nested more than {_DEEPEST} deep.", "Flatten them.") if level else None
+    )
+
+
+def from_manifest(manifest: Json, origin: Origin) -> Account:
+    """A SpinnakerAccount of any shape."""
+    if problem := too_deep(manifest, "account.invalid"):
+        return Account(object_name(manifest), origin, findings=[problem])
+    spec = manifest["spec"] if isinstance(manifest.get("spec"), dict) else {}
+    known = {info.alias for info in AccountConfig.model_fields.values()}
+    data = {key: value for key, value in spec.items() if key in known}
+    try:
+        config = parse(AccountConfig, data | {"name": dig(manifest, "metadata", "name")}, "spec")
+    except ClearanceError as failure:
+        findings = [
+            error("account.invalid", origin.subject, f"{f.subject}: {f.message}", f.remedy)
+            for f in failure.findings
+        ]
+        return Account(object_name(manifest), origin, findings=findings)
+    return declared(config, origin)

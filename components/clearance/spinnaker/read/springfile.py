@@ -1,0 +1,112 @@
+"""Writes and reads clouddriver's config files."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import yaml
+
+from clearance.core.types import Json, dotted
+from clearance.core.yamlfile import load_documents
+from clearance.spinnaker.model.providers import PROVIDERS, Provider, relaxed
+from clearance.spinnaker.read.references import texts_in
+
+PROFILE = "accounts"
+FILE = f"clouddriver-{PROFILE}.yml"
+CONFIG_FOLDER = "/opt/spinnaker/config"
+
+Entries = Mapping[Provider, Sequence[Json]]
+
+_WORD = re.compile(r"(?!(?i:y|n|yes|no|on|off|true|false|null)$)[A-Za-z][A-Za-z0-9]*")
+_TEXT = "tag:yaml.org,2002:str"
+
+
+class _Dumper(yaml.CSafeDumper):
+    """Quotes all text, since SnakeYAML reads `no`, `1e3` and `0123` otherwise than PyYAML expects."""
+
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+    def text(self, text: str) -> yaml.Node:
+        return yaml.ScalarNode(_TEXT, text, style='"')
+
+    def mapping(self, mapping: Json) -> yaml.Node:
+        keys = sorted(mapping, key=lambda key: (key != "name", key))
+        pairs = [(self._key(key), self.represent_data(mapping[key])) for key in keys]
+        return yaml.MappingNode("tag:yaml.org,2002:map", pairs, flow_style=False)
+
+    def number(self, number: float) -> yaml.Node:
+        """The engine turns integers into floats, which Spring would not bind to an `int`."""
+        return self.represent_int(int(number)) if number.is_integer() else self.represent_float(number)
+
+    def _key(self, key: str) -> yaml.Node:
+        return yaml.ScalarNode(_TEXT, key) if _WORD.fullmatch(key) else self.text(key)
+
+
+_Dumper.add_representer(str, _Dumper.text)
+_Dumper.add_representer(dict, _Dumper.mapping)
+_Dumper.add_representer(float, _Dumper.number)
+
+
+def dump(value: Json) -> str:
+    return yaml.dump(value, Dumper=_Dumper, width=2**30)
+
+
+def header(owner: str) -> str:
+    """The first line of our file, by which we know it from one that the operator wrote."""
+    return f"# Written by Clearance for the stack {owner}. The next `pulumi up` undoes any edit.\n"
+
+
+def write_accounts(entries: Entries, owner: str) -> str:
+    """A provider without accounts is left out, since even an empty list would hide another file's."""
+    sections = {
+        provider.prefix: {"enabled": True, "accounts": sorted(listed, key=name_of)}
+        for provider, listed in entries.items()
+        if listed
+    }
+    return header(owner) + dump(sections)
+
+
+def read_accounts(content: bytes, name: str) -> Entries:
+    """The account lists that a file sets. Raises `ClearanceError` if it is not YAML."""
+    return {
+        provider: listed
+        for document in load_documents(content, name)
+        for provider in PROVIDERS
+        for listed in _lists(document.value, provider)
+    }
+
+
+def read_names(content: bytes, name: str) -> dict[Provider, set[str]]:
+    """The accounts of all its documents, since any may be the active one, and of keys such as `a[0].name`."""
+    names: dict[Provider, set[str]] = {}
+    for document in load_documents(content, name):
+        texts = [(relaxed(dotted(path)), text) for path, text in texts_in(document.value)]
+        for provider in PROVIDERS:
+            indexed = re.compile(rf"{relaxed(provider.prefix)}\.accounts[.\[]+[0-9]+\.name")
+            found = {text for key, text in texts if indexed.fullmatch(key)}
+            lists = list(_lists(document.value, provider))
+            if found or lists:
+                names.setdefault(provider, set()).update(found, *(map(name_of, each) for each in lists))
+    return names
+
+
+def _lists(config: Any, provider: Provider) -> Iterator[list[Json]]:
+    for _, listed in find_property(config, f"{provider.prefix}.accounts"):
+        if isinstance(listed, list):
+            yield [provider.respell(entry) for entry in listed if isinstance(entry, dict)]
+
+
+def name_of(entry: Json) -> str:
+    return str(entry.get("name", ""))
+
+
+def find_property(config: Any, name: str) -> Iterator[tuple[tuple[str, ...], Any]]:
+    """The path and value of a dotted property, however it is spelt and nested."""
+    wanted = relaxed(name)
+    for key, value in config.items() if isinstance(config, dict) else ():
+        if relaxed(key) == wanted:
+            yield (key,), value
+        elif wanted.startswith(prefix := f"{relaxed(key)}."):
+            for path, found in find_property(value, wanted.removeprefix(prefix)):
+                yield (key, *path), found
