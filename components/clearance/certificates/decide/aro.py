@@ -3,39 +3,23 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from clearance.certificates.read.references import (
-    INGRESS_CONTROLLER,
-    OPERATOR_NAMESPACE,
-    ROUTER_NAMESPACE,
-    generated_secret,
-    text_at,
+from clearance.certificates.read.aro import (
+    CLUSTER,
+    CONTROLLER,
+    FLAG,
+    VERSION,
+    Objects,
+    Unread,
+    flag_of,
+    is_custom,
+    needs_version,
 )
+from clearance.certificates.read.references import ROUTER_NAMESPACE, generated_secret, text_at
 from clearance.core.findings import Finding, Severity, error, ok, ordered, skipped, warning
 from clearance.core.types import Json, dig
-from clearance.kube.kinds import SECRET, Kind, Ref
+from clearance.kube.kinds import SECRET, Ref
 
-CLUSTER = Kind("aro.openshift.io/v1alpha1", "Cluster", "clusters").ref("", "cluster")
-VERSION = Kind("config.openshift.io/v1", "ClusterVersion", "clusterversions").ref("", "version")
-CONTROLLER = INGRESS_CONTROLLER.ref(OPERATOR_NAMESPACE, "default")
-
-_FLAG = "aro.checker.enabled"
-_MANAGED_SUFFIXES = (".aroapp.io", ".aroapp.azure.us")
-
-
-@dataclass(frozen=True)
-class Unread:
-    reason: str
-
-
-@dataclass(frozen=True)
-class Objects:
-    """None where an object does not exist."""
-
-    cluster: Json | Unread | None
-    version: Json | Unread | None = None
-    controller: Json | Unread | None = None
-    is_served: bool = True
-    """Whether the cluster knows ARO's kinds at all."""
+__all__ = ["CLUSTER", "NOT_CHECKED", "Condition", "Objects", "Unread", "decide"]
 
 
 @dataclass(frozen=True)
@@ -54,11 +38,6 @@ class Condition:
 NOT_CHECKED = Condition("Unknown", "NotChecked", "the cluster was not searched")
 
 
-def needs_version(cluster: Json) -> bool:
-    """The cluster's id is of no use on a custom domain."""
-    return _flag(cluster).lower() == "true" and not _is_custom(cluster)
-
-
 def decide(objects: Objects, findings: Sequence[Finding]) -> Condition:
     """`findings` are those on the cluster's certificates."""
     cluster, version, controller = objects.cluster, objects.version, objects.controller
@@ -66,22 +45,13 @@ def decide(objects: Objects, findings: Sequence[Finding]) -> Condition:
         return Condition("Unknown", "NotApplicable", "this is not an Azure Red Hat OpenShift cluster")
     if not isinstance(cluster, dict):
         return _absent(CLUSTER, cluster)
-    if _flag(cluster).lower() != "true":
-        return Condition("Unknown", finding=_disabled(_flag(cluster)))
+    if flag_of(cluster).lower() != "true":
+        return Condition("Unknown", finding=_disabled(flag_of(cluster)))
     if needs_version(cluster) and not isinstance(version, dict):
         return _absent(VERSION, version)
     if not isinstance(controller, dict):
         return _absent(CONTROLLER, controller)
     return _by_name(cluster, version, controller) or _by_certificate(controller, findings)
-
-
-def _flag(cluster: Json) -> str:
-    return text_at(cluster, "spec", "operatorflags", _FLAG)
-
-
-def _is_custom(cluster: Json) -> bool:
-    domain = text_at(cluster, "spec", "domain").lower()
-    return bool(domain) and not domain.endswith(_MANAGED_SUFFIXES)
 
 
 def _failed(message: str, finding: Finding | None = None) -> Condition:
@@ -103,11 +73,11 @@ def _absent(ref: Ref, found: object) -> Condition:
 
 
 def _disabled(value: str) -> Finding:
-    remedy = f'Set `{_FLAG}: "true"` in its `spec.operatorflags`.'
+    remedy = f'Set `{FLAG}: "true"` in its `spec.operatorflags`.'
     effect = "so the condition is Unknown. The certificates are checked all the same."
     if value.lower() in ("", "false"):
-        return skipped("aro.disabled", str(CLUSTER), f"The flag `{_FLAG}` is off, {effect}", remedy)
-    message = f'The flag `{_FLAG}` is "{value[:20]}". Only "true" turns it on, {effect}'
+        return skipped("aro.disabled", str(CLUSTER), f"The flag `{FLAG}` is off, {effect}", remedy)
+    message = f'The flag `{FLAG}` is "{value[:20]}". Only "true" turns it on, {effect}'
     return warning("aro.disabled", str(CLUSTER), message, remedy)
 
 
@@ -117,7 +87,7 @@ def _by_name(cluster: Json, version: object, controller: Json) -> Condition | No
         message = "It has no `spec.domain`, so it is not known whether Azure manages the certificate."
         finding = warning("aro.no-domain", str(CLUSTER), message, "Have Azure support restore the field.")
         return Condition("Unknown", "NoDomain", "cluster has no domain", finding)
-    if _is_custom(cluster):
+    if is_custom(cluster):
         if name not in ("", generated_secret(CONTROLLER).name):
             return None
         message = "The cluster has a custom domain, but no certificate of its own for it."

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from itertools import groupby
 from typing import TypeVar
 
-from clearance.certificates.decide import aro
+from clearance.certificates.read import aro
 from clearance.certificates.read.references import (
     CERTIFICATE,
     GATEWAY,
