@@ -227,3 +227,18 @@ def test_check_loads_neither_pulumi_nor_a_cloud_sdk():
     loaded = set(done.stdout.rpartition("loaded:")[2].split())
     assert "pydantic" in loaded
     assert not loaded & {"boto3", "grpc", "hvac", "kubernetes", "msal", "pulumi", "rattler"}
+
+
+def test_a_file_that_is_not_understood_is_named_beside_one_that_is(write):
+    files = write(SERVICE, "known.yaml"), write("apiVersion: v1\nkind: Service\n", "other.yaml")
+    findings = check("--offline", *files)[1]
+    assert [(f["subject"], f["severity"]) for f in findings if f["check"].startswith("file.")] == [
+        ("other.yaml", "skipped")
+    ]
+
+
+def test_a_mapping_that_no_domain_takes_is_refused_beside_a_manifest(write):
+    findings = check("--offline", write(f"just: this\n---\n{SERVICE}", "mixed.yaml"))[1]
+    assert [(f["check"], f["line"]) for f in findings if f["check"].startswith("file.")] == [
+        ("file.invalid", 1)
+    ]

@@ -3,15 +3,15 @@
 import json
 import re
 import subprocess
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
 from clearance.cli import formats
+from clearance.cli.contents import Contents
 from clearance.core.config import suggest
 from clearance.core.errors import ClearanceError
-from clearance.core.findings import error, ordered, skipped
+from clearance.core.findings import error, ordered
 from clearance.core.types import Json
 from clearance.core.yamlfile import Document, load_documents, read_bytes
 from clearance.planning.domain import Files
@@ -28,7 +28,7 @@ def run(
     files: Sequence[Path], stack: str | None, *, hosts: Sequence[str], trust: Sequence[str], offline: bool
 ) -> Audit:
     audit = Audit()
-    manifests: list[Document] = []
+    contents: list[Contents] = []
     pem_files: list[Path] = []
 
     def attempt(step: Callable[[], Audit]) -> None:
@@ -45,15 +45,18 @@ def run(
         documents = load_documents(content, str(path))
         if _is_stack_file(documents):
             return audit_stack(StackFile.parse(content, path), None, offline=offline)
-        manifests.extend([manifest for document in documents for manifest in _manifests(document)])
-        return Audit([] if documents else [skipped("file.nothing-to-check", str(path), "The file is empty.")])
+        contents.append(Contents.of(str(path), documents))
+        return Audit()
 
     for path in files:
         attempt(partial(take, path))
     if stack:
         attempt(partial(_audit_named_stack, stack, offline))
-    if manifests or pem_files:
-        attempt(partial(audit_files, Files(manifests, pem_files, hosts, trust), offline=offline))
+    manifests = [manifest for file in contents for manifest in file.manifests]
+    others = [document for file in contents for document in file.others]
+    if manifests or others or pem_files:
+        attempt(partial(audit_files, Files(manifests, pem_files, hosts, trust, others), offline=offline))
+    audit.findings += [finding for file in contents for finding in file.passed_over(audit.everything)]
     if not files and not stack:
         attempt(partial(audit_cluster, list(trust), offline=offline))
     return audit
@@ -76,23 +79,6 @@ def _is_stack_file(documents: list[Document]) -> bool:
     if not documents or not isinstance(top := documents[0].value, dict) or "kind" in top:
         return False
     return any(key.lower() in STACK_KEYS or key.lower().startswith("clearance:") for key in top)
-
-
-def _manifests(document: Document) -> Iterator[Document]:
-    value = document.value
-    if not isinstance(value, dict) or not all(
-        isinstance(value.get(key), str) for key in ("apiVersion", "kind")
-    ):
-        message = "This is neither a stack file nor a Kubernetes manifest."
-        remedy = "A stack file has `config:` at its top; a manifest has `apiVersion:` and `kind:`."
-        raise ClearanceError(
-            replace(error("file.invalid", document.file, message, remedy), location=document.locate())
-        )
-    if value["kind"].endswith("List") and isinstance(value.get("items"), list):
-        for index in range(len(value["items"])):
-            yield from _manifests(document.child("items", index))
-    else:
-        yield document
 
 
 def _audit_named_stack(stack: str, offline: bool) -> Audit:

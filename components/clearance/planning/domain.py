@@ -23,6 +23,8 @@ class Files:
     pem_files: Sequence[Path] = ()
     hosts: Sequence[str] = ()
     trust: Sequence[str] = ()
+    documents: Sequence[Document] = ()
+    """The other mappings, such as Halyard's `config`. A domain takes one by locating a finding in it."""
 
     def of_kind(self, kind: Kind) -> list[Document]:
         """In any version of the kind's group."""
