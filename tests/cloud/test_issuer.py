@@ -1,0 +1,69 @@
+from dataclasses import replace
+
+import pytest
+
+from clearance.kube.issuer import Issuer, Reach, algorithm, check_publication, read_issuer, why_private
+from tests.cloud.server import ISSUER
+from tests.support.servers import Reply
+
+
+@pytest.fixture
+def issuer(admin):
+    return replace(read_issuer(admin.api, "issuer"), url=ISSUER)
+
+
+def test_the_api_server_names_its_issuer_and_keys(admin):
+    own = read_issuer(admin.api, "issuer")
+    assert (own.url, [algorithm(key) for key in own.keys]) == ("https://kubernetes.default.svc", ["RS256"])
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "https://kubernetes.default.svc.cluster.local",
+        "https://KUBERNETES.default.svc.:443",
+        "https://kubernetes",
+        "https://api.corp.internal/x",
+        "https://10.0.0.1:6443",
+        "https://[fd00::1]",
+        "http://oidc.cloud.test",
+        "kubernetes/serviceaccount",
+        "https://[",
+    ],
+)
+def test_an_address_that_no_cloud_can_reach_is_private(url):
+    assert why_private(url)
+
+
+def test_a_private_issuer_is_never_fetched(cloud):
+    assert check_publication(Issuer(cloud.url, ())).reach is Reach.PRIVATE
+    assert cloud.requests == []
+
+
+@pytest.mark.parametrize("slash", ["", "/"])
+def test_an_issuer_that_serves_the_clusters_keys_is_public(cloud, issuer, slash):
+    cloud.publish([{"kid": "next", "kty": "RSA"}, *issuer.keys], issuer=ISSUER + slash)
+    assert check_publication(replace(issuer, url=ISSUER + slash)).reach is Reach.PUBLIC
+    assert [request.headers["Authorization"] for request in cloud.requests] == [None, None]
+
+
+@pytest.mark.parametrize(
+    ("change", "document", "reach", "reason"),
+    [
+        ({"n": "AQAB"}, {}, Reach.FAULTY, "every key"),
+        ({"kid": "old"}, {}, Reach.FAULTY, "every key"),
+        ({}, {"issuer": f"{ISSUER}/"}, Reach.FAULTY, "another issuer"),
+        ({}, {"jwks_uri": "https://api.corp.internal/jwks"}, Reach.FAULTY, "private network"),
+        ({}, {"jwks_uri": f"{ISSUER}/absent"}, Reach.FAULTY, "404"),
+        ({}, {"jwks_uri": "https://elsewhere.test/keys"}, Reach.UNKNOWN, "does not name"),
+    ],
+)
+def test_what_a_cloud_would_trip_over_is_named(cloud, issuer, change, document, reach, reason):
+    cloud.publish([key | change for key in issuer.keys], **document)
+    found = check_publication(issuer)
+    assert (found.reach, reason in found.reason, cloud.refused_hosts) == (reach, True, [])
+
+
+def test_an_outage_decides_nothing(cloud, issuer):
+    cloud.interfere = lambda request: Reply(503, headers={"Retry-After": 60})
+    assert check_publication(issuer).reach is Reach.UNKNOWN
