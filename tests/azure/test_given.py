@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from clearance.azure.model.kinds import CLUSTER, IDENTITY
+from clearance.azure.model.kinds import AKS, CLUSTER, IDENTITY
 from clearance.cli import check
 from clearance.core.findings import Severity
 from clearance.sandbox.world import manifest, secret
@@ -64,6 +64,12 @@ BY_LABEL = identity(allowedNamespaces={"selector": {"matchLabels": {"team": "a"}
             [cluster(identityRef={"name": "ci"}, subscriptionID="x")],
             ["error id-invalid", "error identity-missing"],
         ),
+        (
+            [identity(type="WorkloadIdentity"), cluster() | {"kind": AKS.name, "metadata": {"name": "aks"}}],
+            ["error namespace-not-allowed"],
+        ),
+        ([identity(type="WorkloadIdentity", tenantID="acme.onmicrosoft.com")], ["warning id-invalid"]),
+        ([identity(type="WorkloadIdentity", tenantID="common")], ["error id-invalid"]),
         ([cluster() | {"metadata": 7, "spec": "text"}], ["error malformed"]),
     ],
 )
@@ -75,6 +81,26 @@ def test_manifests(tmp_path, manifests, expected):
     ]
     assert sorted(found) == expected
     assert all(finding.location.file == str(path) for finding in findings)
+
+
+def test_what_the_files_lack_is_looked_for_in_the_cluster(tmp_path, sandbox, admin, org, monkeypatch):
+    def errors(*manifests, offline=False):
+        (path := tmp_path / "capz.yaml").write_text(yaml.safe_dump_all(manifests))
+        findings = check.run([path], None, hosts=[], trust=[], offline=offline).everything
+        wanted = Severity.SKIPPED if offline else Severity.ERROR
+        return {f.check: f.message for f in findings if f.severity is wanted}
+
+    monkeypatch.setenv("KUBECONFIG", str(sandbox.kubeconfig))
+    files = identity(clientSecret={"name": "ci", "namespace": org.namespace}), GOOD_SECRET
+    assert "Secret/org/ci has that name" in errors(*files, offline=True)["azure.credential"]
+    assert "nor in the cluster. Secret/org/ci has that name" in errors(*files)["azure.secret-missing"]
+    admin.apply(secret(org.namespace, "ci", {"clientSecret": f"{PASSWORD}\n"}))
+    assert list(errors(*files)) == ["azure.password-whitespace"]
+
+    visitor = cluster(identityRef=reference(org.namespace, "theirs"))
+    assert list(errors(visitor)) == ["azure.identity-missing"]
+    org.foreign_identity("theirs", allowedNamespaces={"list": [org.namespace]})
+    assert list(errors(visitor)) == ["azure.namespace-not-allowed"]
 
 
 def test_the_example_stack_passes_offline():

@@ -1,20 +1,22 @@
-"""`clearance check FILE` for AzureClusterIdentity and AzureCluster manifests. The cluster is not read."""
+"""`clearance check FILE` for the manifests of identities and clusters. What they refer to may be live."""
 
 import base64
 import re
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from clearance.azure.model.access import check_access
-from clearance.azure.model.kinds import CLUSTER, IDENTITY, SECRET_KEY
+from clearance.azure.model.kinds import CLUSTER_KINDS, IDENTITY, SECRET_KEY
 from clearance.azure.read.capz import ClusterSpec, IdentitySpec, read_spec
 from clearance.azure.read.sign_in import CERTIFICATE, PASSWORD, SignIn, check_credential, check_id
 from clearance.core.config import suggest
 from clearance.core.findings import Finding, error, ok, skipped, warning
 from clearance.core.types import Json, dig
 from clearance.core.yamlfile import Document
+from clearance.kube.api import ApiError, Cause
 from clearance.kube.kinds import NAMESPACE, SECRET, Kind, Ref
+from clearance.kube.reader import Reader
 from clearance.planning.domain import Files
 from clearance.planning.plan import Plan
 from clearance.planning.run import Run
@@ -23,11 +25,38 @@ _WITH_SECRET = (PASSWORD, "ManualServicePrincipal", CERTIFICATE)
 _TYPES = [*_WITH_SECRET, "UserAssignedIdentityCredential", "UserAssignedMSI", "WorkloadIdentity"]
 
 
+@dataclass(frozen=True)
+class _Others:
+    """What a manifest may refer to: among the files, or else in the cluster."""
+
+    given: dict[Ref, Json]
+    reader: Reader | None
+
+    def find(self, ref: Ref) -> Json | None:
+        return self.given.get(ref) or self._live(ref)[0]
+
+    def absence(self, ref: Ref) -> str:
+        where = "neither among the files nor in the cluster" if self._live(ref)[1] else "not among the files"
+        namesakes = [o for o in sorted(self.given) if (o.kind, o.name) == (ref.kind, ref.name)]
+        return f"{ref} is {where}." + "".join(f" {o} has that name, in another namespace." for o in namesakes)
+
+    def is_missing(self, ref: Ref) -> bool:
+        return ref not in self.given and self._live(ref) == (None, True)
+
+    def _live(self, ref: Ref) -> tuple[Json | None, bool]:
+        """The object, and whether the cluster could be asked for it."""
+        try:
+            return (self.reader.get(ref), True) if self.reader else (None, False)
+        except ApiError as failure:
+            if failure.cause is not Cause.FORBIDDEN:
+                raise
+            return None, False
+
+
 def check_files(files: Files, run: Run) -> Plan | None:
-    ours = [
-        (_ref(kind, document), document) for kind in (IDENTITY, CLUSTER) for document in files.of_kind(kind)
-    ]
-    others = {_ref(kind, d): d.value for kind in (IDENTITY, SECRET, NAMESPACE) for d in files.of_kind(kind)}
+    ours = [(_ref(kind, d), d) for kind in (IDENTITY, *CLUSTER_KINDS.values()) for d in files.of_kind(kind)]
+    given = {_ref(kind, d): d.value for kind in (IDENTITY, SECRET, NAMESPACE) for d in files.of_kind(kind)}
+    others = _Others(given, run.reader)
     findings = []
     for ref, document in ours:
         if ref.kind == IDENTITY:
@@ -43,7 +72,7 @@ def _ref(kind: Kind, document: Document) -> Ref:
     return kind.ref("" if kind == NAMESPACE else str(namespace or "default"), str(name or ""))
 
 
-def _check_identity(ref: Ref, manifest: Json, others: dict[Ref, Json], now: datetime) -> Iterator[Finding]:
+def _check_identity(ref: Ref, manifest: Json, others: _Others, now: datetime) -> Iterator[Finding]:
     if isinstance(spec := read_spec(IdentitySpec, ref, manifest), Finding):
         yield spec
         return
@@ -61,18 +90,21 @@ def _check_identity(ref: Ref, manifest: Json, others: dict[Ref, Json], now: date
     yield _check_reach(subject, spec).at("spec", "allowedNamespaces")
 
 
-def _secret(subject: str, spec: IdentitySpec, others: dict[Ref, Json]) -> str | Finding:
+def _secret(subject: str, spec: IdentitySpec, others: _Others) -> str | Finding:
     ref = SECRET.ref(spec.client_secret.namespace, spec.client_secret.name)
     if not (ref.name and ref.namespace):
         message = "`clientSecret` does not name both a Secret and its namespace, and CAPZ has no default."
         return error("azure.secret-missing", subject, message, "Set `clientSecret.name` and `.namespace`.")
-    if ref not in others:
-        return skipped("azure.credential", subject, f"{ref} is not among the files.", "Pass its file too.")
-    if isinstance(text := dig(others[ref], "stringData", SECRET_KEY), str):
+    if others.is_missing(ref):
+        remedy = "Correct `clientSecret`, or pass the Secret's file too."
+        return error("azure.secret-missing", subject, others.absence(ref), remedy)
+    if (secret := others.find(ref)) is None:
+        return skipped("azure.credential", subject, others.absence(ref), "Pass its file too.")
+    if isinstance(text := dig(secret, "stringData", SECRET_KEY), str):
         return text
     try:
         # As strictly as the API server, which skips line breaks and nothing else.
-        encoded = re.sub(r"[\r\n]", "", dig(others[ref], "data", SECRET_KEY))
+        encoded = re.sub(r"[\r\n]", "", dig(secret, "data", SECRET_KEY))
         return base64.b64decode(encoded, validate=True).decode()
     except (TypeError, ValueError):
         message = f"{ref} has no text under {SECRET_KEY}, the one key that CAPZ reads."
@@ -90,7 +122,7 @@ def _check_reach(subject: str, spec: IdentitySpec) -> Finding:
     return ok(check, subject, "It admits chosen namespaces only.")
 
 
-def _check_cluster(ref: Ref, manifest: Json, others: dict[Ref, Json]) -> Iterator[Finding]:
+def _check_cluster(ref: Ref, manifest: Json, others: _Others) -> Iterator[Finding]:
     if isinstance(spec := read_spec(ClusterSpec, ref, manifest), Finding):
         yield spec
         return
@@ -103,16 +135,18 @@ def _check_cluster(ref: Ref, manifest: Json, others: dict[Ref, Json]) -> Iterato
     yield _check_reference(ref, spec, others).at("spec", "identityRef")
 
 
-def _check_reference(ref: Ref, spec: ClusterSpec, others: dict[Ref, Json]) -> Finding:
+def _check_reference(ref: Ref, spec: ClusterSpec, others: _Others) -> Finding:
     identity = spec.identity(ref)
     if identity is None or spec.identity_ref.kind != IDENTITY.name:
         message = f"CAPZ refuses a cluster whose `identityRef` does not name an {IDENTITY.name}."
         return error("azure.identity-missing", str(ref), message, "Set `identityRef.kind` and `.name`.")
-    found = read_spec(IdentitySpec, identity, others[identity]) if identity in others else None
-    if not isinstance(found, IdentitySpec):
-        message = f"There is no well-formed {identity} among the files."
-        return skipped("azure.identity-missing", str(ref), message, "Pass its file too.")
-    namespace = others.get(NAMESPACE.ref("", ref.namespace))
+    if (manifest := others.find(identity)) is None:
+        report = error if others.is_missing(identity) else skipped
+        remedy = "Correct `identityRef`, or pass the identity's file too."
+        return report("azure.identity-missing", str(ref), others.absence(identity), remedy)
+    if isinstance(found := read_spec(IdentitySpec, identity, manifest), Finding):
+        return skipped("azure.identity-missing", str(ref), f"{identity} is malformed.", "Correct it first.")
+    namespace = others.find(NAMESPACE.ref("", ref.namespace))
     labels = dig(namespace, "metadata", "labels")
     known = None if namespace is None else {"kubernetes.io/metadata.name": ref.namespace}
     if known and isinstance(labels, dict):

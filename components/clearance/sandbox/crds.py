@@ -17,6 +17,7 @@ _NAMESPACED = (
     Kind("gateway.networking.k8s.io/v1", "ReferenceGrant", "referencegrants"),
     Kind("infrastructure.cluster.x-k8s.io/v1beta1", "AzureCluster", "azureclusters"),
     Kind("infrastructure.cluster.x-k8s.io/v1beta1", "AzureClusterIdentity", "azureclusteridentities"),
+    Kind("infrastructure.cluster.x-k8s.io/v1beta1", "AzureManagedControlPlane", "azuremanagedcontrolplanes"),
     Kind("operator.openshift.io/v1", "IngressController", "ingresscontrollers"),
     Kind("skiperator.kartverket.no/v1alpha1", "Application", "applications"),
     Kind("spinnaker.io/v1alpha2", "SpinnakerAccount", "spinnakeraccounts"),

@@ -8,7 +8,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from clearance.azure.model.access import Access, Selector
-from clearance.azure.model.guids import Guid
+from clearance.azure.model.guids import Guid, Tenant
 from clearance.azure.model.kinds import CLUSTER, IDENTITY
 from clearance.azure.model.managed_identity import ManagedIdentityConfig, is_managed_identity_name
 from clearance.core.config import ConfigModel, invalid, rule, suggest
@@ -63,7 +63,7 @@ class IdentityConfig(ConfigModel):
     """How CAPZ signs in. It cannot be changed later."""
     client_id: Guid | None = None
     """The application (client) id. Leave it out with `managedIdentity`."""
-    tenant_id: Guid | None = None
+    tenant_id: Tenant | None = None
     """The directory (tenant) id. Leave it out with `managedIdentity`."""
     client_secret: str | None = Field(default=None, repr=False)
     """For `ServicePrincipal`: the password. Give it as a `secure:` value."""

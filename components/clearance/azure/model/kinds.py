@@ -4,6 +4,9 @@ from clearance.kube.kinds import Kind
 
 _API_VERSION = "infrastructure.cluster.x-k8s.io/v1beta1"
 CLUSTER = Kind(_API_VERSION, "AzureCluster", "azureclusters")
+AKS = Kind(_API_VERSION, "AzureManagedControlPlane", "azuremanagedcontrolplanes")
+CLUSTER_KINDS = {kind.name: kind for kind in (CLUSTER, AKS)}
+"""The kinds that refer to an identity. In this package, a cluster is one of either."""
 IDENTITY = Kind(_API_VERSION, "AzureClusterIdentity", "azureclusteridentities")
 
 SECRET_KEY = "clientSecret"

@@ -6,7 +6,7 @@ from typing import TypeVar
 from pydantic import Field
 
 from clearance.azure.model.access import NOBODY, Access
-from clearance.azure.model.kinds import CLUSTER, IDENTITY, ORGANIZATION
+from clearance.azure.model.kinds import AKS, CLUSTER, IDENTITY, ORGANIZATION
 from clearance.core.config import ForeignModel, parse
 from clearance.core.errors import ClearanceError
 from clearance.core.findings import Finding, error
@@ -33,6 +33,10 @@ class Reference(ForeignModel):
 class ClusterSpec(ForeignModel):
     identity_ref: Reference = Field(default_factory=Reference)
     subscription_id: str = Field(default="", alias="subscriptionID")
+    azure_environment: str = ""
+    resource_group: str = ""
+    resource_group_name: str = ""
+    """The same, as AKS spells it."""
 
     def identity(self, cluster: Ref) -> Ref | None:
         reference = self.identity_ref
@@ -52,6 +56,8 @@ class IdentitySpec(ForeignModel):
 
 @dataclass(frozen=True)
 class AzureCluster:
+    """An AzureCluster or an AzureManagedControlPlane."""
+
     ref: Ref
     organization: str
     spec: ClusterSpec
@@ -59,6 +65,11 @@ class AzureCluster:
     @property
     def identity(self) -> Ref | None:
         return self.spec.identity(self.ref)
+
+    @property
+    def resource_group(self) -> str:
+        named = self.spec.resource_group_name if self.ref.kind == AKS else self.spec.resource_group
+        return named or self.ref.name
 
 
 def read_spec(model: type[Spec], ref: Ref, manifest: Json) -> Spec | Finding:
@@ -70,8 +81,12 @@ def read_spec(model: type[Spec], ref: Ref, manifest: Json) -> Spec | Finding:
         return error("azure.malformed", str(ref), message, first.remedy).at("spec", *first.path)
 
 
+def cluster_ref(manifest: Json) -> Ref:
+    return (AKS if manifest.get("kind") == AKS.name else CLUSTER).ref_of(manifest)
+
+
 def read_cluster(manifest: Json) -> AzureCluster | Finding:
-    ref = CLUSTER.ref_of(manifest)
+    ref = cluster_ref(manifest)
     spec = read_spec(ClusterSpec, ref, manifest)
     return (
         spec if isinstance(spec, Finding) else AzureCluster(ref, labels(manifest).get(ORGANIZATION, ""), spec)

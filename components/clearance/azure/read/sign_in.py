@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from clearance.azure.model.guids import GUID_REMEDY, is_guid
+from clearance.azure.model.guids import GUID_REMEDY, is_domain, is_guid
 from clearance.azure.read.certificate import check_certificate
 from clearance.core.findings import Finding, error, ok, skipped, warning
 from clearance.core.unknown import is_unknown
@@ -27,7 +27,7 @@ def check_credential(
     """`is_verified`: it must obtain a token before it is written, so a mere suspicion need not stop it."""
     findings = [
         check_id(credential.client_id, "client id", subject),
-        check_id(credential.tenant_id, "tenant id", subject),
+        _check_tenant(credential.tenant_id, subject),
     ]
     if is_unknown(credential.secret):
         findings.append(
@@ -45,6 +45,15 @@ def check_id(value: str, what: str, subject: str) -> Finding | None:
         return None
     # Not quoted: it may be a password in the wrong place.
     return error("azure.id-invalid", subject, f"The {what} is not a GUID.", GUID_REMEDY)
+
+
+def _check_tenant(tenant: str, subject: str) -> Finding | None:
+    if not is_domain(tenant):
+        return check_id(tenant, "tenant id", subject)
+    message = (
+        "The tenant is named by a domain. CAPZ signs in with that only while the tenant keeps the domain."
+    )
+    return warning("azure.id-invalid", subject, message, GUID_REMEDY)
 
 
 def _check_password(password: str, subject: str, is_verified: bool) -> Finding:
