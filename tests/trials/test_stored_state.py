@@ -4,11 +4,13 @@ import json
 
 import pytest
 
+from clearance.core.types import dig
 from clearance.kube import patching
 from clearance.kube.kinds import Ref
 from tests.support.access import limited_kubeconfig, rule
 from tests.support.demo import CLOUDDRIVER
 from tests.support.engine import REPOSITORY
+from tests.support.released import RELEASES, Released
 
 pytestmark = pytest.mark.trial
 
@@ -52,3 +54,37 @@ def test_stored_state_previews_without_a_replacement_and_destroys(demo, path, tm
     project.destroy()
     assert (demo.workloads(), list(demo.admin.get(CLOUDDRIVER)["data"])) == ({}, ["clouddriver.yml"])
     assert demo.azure_password() == "not-a-real-password"
+
+
+def what_pods_see(objects):
+    """A Deployment's `spec` has its pod template, and any change to that rolls its pods."""
+    return {
+        subject: [dig(live, *path) for path in (["metadata", "uid"], ["data"], ["spec"])]
+        for subject, live in objects.items()
+    }
+
+
+@pytest.mark.parametrize("fixture", RELEASES, ids=lambda path: path.name)
+def test_an_upgrade_replaces_no_object_and_rolls_no_pod(own_sandbox, tmp_path, fixture):
+    released = Released(own_sandbox(demo_objects=False), tmp_path / "project", fixture).restore()
+    project, before, stored = released.project, released.objects(), released.resources()
+
+    project.refresh()
+    assert released.resources() == stored
+    project.up()
+    assert stored.items() <= released.resources().items()
+    project.up_changes_nothing()
+    assert what_pods_see(released.objects()) == what_pods_see(before)
+
+    project.destroy()
+    after = released.objects()
+    assert released.resources() == {}
+    assert sorted(before.keys() - after.keys()) == [
+        "AzureClusterIdentity/org-acme/ci",
+        "ConfigMap/shop/cart-gcp-auth",
+        "ConfigMap/shop/till-gcp-auth",
+        "Secret/org-acme/ci",
+        "ServiceAccount/shop/cart",
+        "SpinnakerService/staging/spinnaker",
+    ]
+    assert list(after[str(CLOUDDRIVER)]["data"]) == ["clouddriver.yml"]
