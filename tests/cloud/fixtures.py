@@ -16,9 +16,9 @@ HOSTS = (
 
 
 @pytest.fixture
-def cloud(sandbox, tmp_path, monkeypatch):
+def cloud(sandbox, tmp_path_factory, monkeypatch):
     """This process trusts it and uses its proxy. For the engine: `project.env |= cloud.environment`."""
-    with loopback_cloud(tmp_path, HOSTS) as running:
+    with loopback_cloud(tmp_path_factory.getbasetemp(), HOSTS) as running:
         for name, value in running.environment.items():
             monkeypatch.setenv(name, value)
         yield running

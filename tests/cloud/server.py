@@ -11,6 +11,7 @@ import ssl
 import threading
 import time
 from contextlib import contextmanager
+from functools import cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import unquote
 
@@ -37,6 +38,8 @@ class Cloud:
         """Seconds until what is added to a `Spreading` counts."""
         self.interfere = lambda request: None
         """Returns a `Reply` to give in place of the service's, as in an outage."""
+        self.published = {}
+        """The JWKs that a service would fetch, by issuer."""
         self._routes = []
 
     @property
@@ -52,14 +55,16 @@ class Cloud:
     def publish(self, keys, **document):
         """Serve these JWKs at `ISSUER`. `document` overrides fields of the discovery document."""
         document = {"issuer": ISSUER, "jwks_uri": f"{ISSUER}/keys"} | document
+        self.published[document["issuer"]] = list(keys)
         self.route("GET", r"/\.well-known/openid-configuration", lambda _: Reply(body=document))
         self.route("GET", "/keys", lambda _: Reply(body={"keys": list(keys)}))
 
     def answer(self, request):
         self.requests.append(request)
         time.sleep(self.latency)
-        if reply := self.interfere(request):
-            return reply
+        return self.interfere(request) or self.dispatch(request)
+
+    def dispatch(self, request):
         for method, pattern, handler in self._routes:
             if method == request.method and (match := pattern.fullmatch(unquote(request.path))):
                 return handler(request, *match.groups())
@@ -140,12 +145,18 @@ class _Server(ThreadingHTTPServer):
         """Clients hang up without notice."""
 
 
+@cache
+def _certificates(*hosts):
+    """Once in a process, since a client that meets a new CA file loads all public roots again."""
+    authority = pki.issue("Loopback cloud CA")
+    return authority, pki.issue("cloud", authority, hosts=[pki.LOOPBACK, "localhost", *hosts])
+
+
 @contextmanager
 def loopback_cloud(folder, hosts=()):
     """`hosts` are the real names under which it also answers, through its proxy."""
     hosts = [ISSUER.removeprefix("https://"), *hosts]
-    authority = pki.issue("Loopback cloud CA")
-    pair = pki.issue("cloud", authority, hosts=[pki.LOOPBACK, "localhost", *hosts])
+    authority, pair = _certificates(*hosts)
     (folder / "cloud-ca.pem").write_text(authority.certificate_pem)
     (folder / "cloud.pem").write_text(pair.certificate_pem + pair.key_pem)
     with _Server((pki.LOOPBACK, 0), _Handler) as server:

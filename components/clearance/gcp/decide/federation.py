@@ -37,6 +37,13 @@ def member(pool: Pool, account: Ref, *, direct: bool) -> str:
     return f"serviceAccount:{pool.workload_identity_pool}[{account.key}]"
 
 
+def token_audience(pool: Pool) -> str:
+    """The `aud` that Google expects in a ServiceAccount's token."""
+    if pool.type == "generic":
+        return pool.audience or f"https:{_provider_audience(pool)}"
+    return pool.workload_identity_pool
+
+
 def credential_file(pool: Pool, workload: Workload) -> str:
     content: Json = {"type": "external_account", "audience": _provider_audience(pool)}
     if address := workload.address:
@@ -86,11 +93,8 @@ class Wiring:
     def volume(self, config_map: str) -> Json | None:
         if self.pool.type == "gke":
             return None
-        if self.pool.type == "fleet":
-            audience, seconds = self.pool.workload_identity_pool, FLEET_TOKEN_SECONDS
-        else:
-            audience, seconds = self.pool.audience or f"https:{_provider_audience(self.pool)}", 3600
-        token = {"audience": audience, "expirationSeconds": self.token_seconds or seconds, "path": "token"}
+        seconds = self.token_seconds or (FLEET_TOKEN_SECONDS if self.pool.type == "fleet" else 3600)
+        token = {"audience": token_audience(self.pool), "expirationSeconds": seconds, "path": "token"}
         file = {"name": config_map, "optional": False, "items": [{"key": FILE_KEY, "path": _FILE}]}
         sources = [{"serviceAccountToken": token}, {"configMap": file}]
         return {"name": _VOLUME, "projected": {"defaultMode": 0o644, "sources": sources}}

@@ -1,0 +1,155 @@
+"""Why Google refused a step of a proof, and what to do about it.
+
+Google's own text is matched but never quoted: it changes from run to run, and may repeat a token.
+"""
+
+from dataclasses import dataclass, replace
+
+from clearance.core.findings import Finding, error, skipped
+from clearance.core.http import Response
+from clearance.core.types import dig
+
+
+@dataclass(frozen=True)
+class RefusedError(Exception):
+    finding: Finding
+    """Its subject is yet to be filled in."""
+    may_be_delay: bool = False
+
+    def about(self, subject: str) -> Finding:
+        return replace(self.finding, subject=subject)
+
+
+@dataclass(frozen=True)
+class _Cause:
+    sign: str
+    """In the reply, in lower case."""
+    clause: str
+    remedy: str
+    may_be_delay: bool = False
+
+
+_EXCHANGE = (
+    _Cause(
+        "invalid_target",
+        "the pool or its provider does not exist, or is disabled",
+        "Correct `pool`. A generic pool goes by its project's number.",
+        may_be_delay=True,
+    ),
+    _Cause(
+        "unauthorized_client",
+        "the provider's attribute condition rejects this ServiceAccount",
+        "Correct the condition, or run the workload as a ServiceAccount that meets it.",
+        may_be_delay=True,
+    ),
+    _Cause(
+        "invalid_request",
+        "the pool's settings do not form the name of a provider",
+        "Correct `workloadIdentityPool` and `identityProvider`.",
+    ),
+    _Cause(
+        "expected audience",
+        "the provider does not allow the token's audience",
+        "Set `pool.audience` to one of the provider's allowed audiences.",
+        may_be_delay=True,
+    ),
+    _Cause(
+        "issuer in id token",
+        "the provider trusts another issuer than this cluster's",
+        "Name this cluster's provider, or give it the `iss` of the cluster's tokens exactly.",
+    ),
+    _Cause(
+        "error connecting",
+        "Google cannot reach the cluster's issuer, or the uploaded keys lack the one that signed",
+        "Publish the issuer, or upload the cluster's current keys to the provider.",
+        may_be_delay=True,
+    ),
+    _Cause(
+        "signature",
+        "the provider has another key under the id of the cluster's key",
+        "Upload the cluster's current keys to the provider.",
+    ),
+    _Cause("stale", "it takes a new token for expired", "Set the API server's clock right."),
+    _Cause(
+        "identity pool does not exist",
+        "the pool does not exist",
+        "Correct `workloadIdentityPool`, or enable workload identity on the cluster.",
+    ),
+)
+
+
+def unreachable(server: str, clause: str) -> RefusedError:
+    message = f"It could not be proved, since {server} cannot be used: {clause}."
+    remedy = "Try again, or check `endpoints` and the network path. In an outage, waive this check."
+    return RefusedError(error("gcp.unreachable", "", message, remedy))
+
+
+def of_exchange(response: Response) -> RefusedError:
+    text = _text(response)
+    cause = next((cause for cause in _EXCHANGE if cause.sign in text), None) or _otherwise(response, "sts")
+    message = f"Google does not take the ServiceAccount's token: {cause.clause}."
+    return RefusedError(error("gcp.exchange", "", message, cause.remedy), cause.may_be_delay)
+
+
+def of_impersonation(response: Response, address: str, member: str) -> RefusedError:
+    if response.status == 400 and "lifetime" in _text(response):
+        clause = "no organization policy lets its tokens last more than an hour"
+        cause = _Cause("", clause, "Lower `accessTokenSeconds` to 3600.")
+    elif response.status == 404:
+        cause = _Cause("", "there is no such account", "Correct the address.", may_be_delay=True)
+    elif response.status == 403 and not _is_disabled(response):
+        remedy = f"Check the address, and give {member} roles/iam.workloadIdentityUser on that account."
+        cause = _Cause("", "it lacks the grant, or there is no such account", remedy, may_be_delay=True)
+    else:
+        cause = _otherwise(response, "iamcredentials")
+    message = f"It may not impersonate {address}: {cause.clause}."
+    return RefusedError(error("gcp.impersonation", "", message, cause.remedy), cause.may_be_delay)
+
+
+def of_test(response: Response, service: str, resource: str) -> RefusedError:
+    # The workload needs neither this call nor, for a role on a project, the service that answers it.
+    is_only_for_the_test = service == "cloudresourcemanager" and (
+        response.status == 401 or _is_disabled(response)
+    )
+    if response.status == 400 or is_only_for_the_test:
+        cause = _otherwise(response, service)
+        message = f"Its roles on {resource} were not tested: {cause.clause}."
+        return RefusedError(skipped("gcp.permission", "", message, cause.remedy))
+    if response.status == 412:
+        clause = "direct access needs uniform bucket-level access"
+        cause = _Cause("", clause, "Turn that on for the bucket, or give the workload a `serviceAccount`.")
+    elif response.status == 401:
+        cause = _Cause("", f"{service} refuses its token", "Give the workload a `serviceAccount`.")
+    elif response.status in (403, 404) and not _is_disabled(response):
+        remedy = "Correct the name, or grant the role."
+        cause = _Cause("", "that does not exist, or is hidden from it", remedy, may_be_delay=True)
+    else:
+        cause = _otherwise(response, service)
+    message = f"It cannot use {resource}: {cause.clause}."
+    return RefusedError(error("gcp.permission", "", message, cause.remedy), cause.may_be_delay)
+
+
+def outage(response: Response) -> str | None:
+    """Why this reply says nothing about the credential."""
+    if response.status == 429 or response.status >= 500:
+        return "it is overloaded or out of order"
+    if "vpc_service_controls" in _text(response) or "vpcservicecontrols" in _text(response):
+        return "a service perimeter keeps this machine out"
+    return None if isinstance(response.json(), dict) else "its answer is not one of Google's"
+
+
+def _otherwise(response: Response, service: str) -> _Cause:
+    if _is_disabled(response):
+        return _Cause(
+            "", f"the {service} API is off", f"Run `gcloud services enable {service}.googleapis.com`."
+        )
+    return _Cause("", f"{service} answers {response.status}", "Look the request up in Cloud Audit Logs.")
+
+
+def _is_disabled(response: Response) -> bool:
+    return "service_disabled" in _text(response)
+
+
+def _text(response: Response) -> str:
+    reply = response.json()
+    return f"{dig(reply, 'error')} {dig(reply, 'error_description')}".lower()

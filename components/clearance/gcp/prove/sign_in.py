@@ -1,0 +1,121 @@
+"""One attempt to do as a workload's pods do: get their token, exchange it, impersonate, use each role."""
+
+import base64
+import json
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from typing import Self
+
+from clearance.core.concurrency import Task
+from clearance.core.findings import Finding, error, ok, skipped
+from clearance.core.propagation import Attempt
+from clearance.core.types import Json
+from clearance.gcp.decide import federation, iam
+from clearance.gcp.model.config import Workload
+from clearance.gcp.model.pool import Pool
+from clearance.gcp.prove import refusals
+from clearance.gcp.prove.permissions import sample_permission
+from clearance.gcp.prove.refusals import RefusedError
+from clearance.gcp.prove.services import CALL_SECONDS, Services
+from clearance.kube.api import DEFAULT_SECONDS, Api
+from clearance.kube.kinds import SERVICE_ACCOUNT
+from clearance.kube.tokens import Token, request_token
+
+# GKE's pods have no file. Its metadata server sends what a fleet's file does, with the issuer as provider.
+_ISSUER_OF_TOKEN = "{the token's issuer}"
+
+
+@dataclass(frozen=True)
+class SignIn:
+    """All that a proof needs to know of a workload, as plain JSON values."""
+
+    subject: str
+    namespace: str
+    runs_as: str
+    token_audience: str
+    file: str
+    address: str | None
+    member: str
+    """The pods in IAM, as they must be named on the account that they impersonate."""
+    principal: str
+    """Who must have the roles."""
+    roles: list[list[str]]
+    """Each is a kind of resource, its name, and the role on it."""
+
+    @classmethod
+    def of(cls, subject: str, pool: Pool, workload: Workload) -> Self:
+        if pool.type == "gke":
+            pool = pool.model_copy(update={"type": "fleet", "identity_provider": _ISSUER_OF_TOKEN})
+            workload = workload.model_copy(update={"access_token_seconds": None})
+        return cls(
+            subject,
+            workload.namespace,
+            workload.runs_as.name,
+            federation.token_audience(pool),
+            federation.credential_file(pool, workload),
+            workload.address,
+            federation.member(pool, workload.runs_as, direct=False),
+            iam.principal(pool, workload),
+            [[grant.kind, grant.target, grant.role] for grant in iam.role_grants(pool, workload)],
+        )
+
+    def to_json(self) -> Json:
+        return asdict(self)
+
+    def task(self, api: Api, google: Services) -> Task[Attempt]:
+        stalled = refusals.unreachable("Google", "it did not answer in time").about(self.subject)
+        seconds = DEFAULT_SECONDS + CALL_SECONDS * (3 + len(self.roles))
+        return Task(lambda: self.attempt(api, google), seconds, lambda: Attempt([stalled]))
+
+    def attempt(self, api: Api, google: Services) -> Attempt:
+        account = SERVICE_ACCOUNT.ref(self.namespace, self.runs_as)
+        token = request_token(api, account, self.token_audience, self.subject)
+        if isinstance(token, Finding):
+            return Attempt([token])
+        file = json.loads(self.file)
+        file["audience"] = file["audience"].replace(_ISSUER_OF_TOKEN, _issuer(token))
+        try:
+            token = google.exchange(file, token)
+            if self.address:
+                token = google.impersonate(file, token, self.address, self.member)
+        except RefusedError as refusal:
+            return Attempt([refusal.about(self.subject)], refusal.may_be_delay)
+        flaws = list(self._test_roles(google, token))
+        errors = [flaw for flaw in flaws if flaw.finding.blocks]
+        findings = [flaw.about(self.subject) for flaw in flaws]
+        if errors:
+            return Attempt(findings, all(flaw.may_be_delay for flaw in errors))
+        tested = ", and has a permission of each role" * (bool(self.roles) and not flaws)
+        message = f"With the token of {account} it acts as {self.principal}{tested}."
+        return Attempt([ok("gcp.proof", self.subject, message), *findings])
+
+    def _test_roles(self, google: Services, token: Token) -> Iterator[RefusedError]:
+        samples: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
+        for kind, target, role in self.roles:
+            if permission := sample_permission(role, kind):
+                samples[kind, target][role] = permission
+            else:
+                message = (
+                    f"{role} on the {kind} {target} was not tested, since its permissions are not known."
+                )
+                yield RefusedError(skipped("gcp.permission", "", message))
+        for (kind, target), by_role in samples.items():
+            try:
+                held = google.held(token, kind, target, sorted(set(by_role.values())))
+            except RefusedError as refusal:
+                yield refusal
+                continue
+            for role, permission in by_role.items():
+                if permission not in held:
+                    message = f"It lacks {permission} on the {kind} {target}, or there is no such {kind}."
+                    remedy = f"Check the name, and give {self.principal} {role} on it."
+                    yield RefusedError(error("gcp.permission", "", message, remedy), may_be_delay=True)
+
+
+def _issuer(token: Token) -> str:
+    """Not verified: the token has just come from the API server."""
+    try:
+        return str(json.loads(base64.urlsafe_b64decode(token.value.split(".")[1] + "=="))["iss"])
+    except (ValueError, LookupError, TypeError):
+        return ""

@@ -1,0 +1,193 @@
+"""One attempt of a proof, with real tokens against the loopback Google."""
+
+import json
+
+import pytest
+
+from clearance.core.config import parse
+from clearance.core.errors import ClearanceError
+from clearance.gcp.model import Workload
+from clearance.gcp.model.endpoints import Endpoints
+from clearance.gcp.model.pool import Pool
+from clearance.gcp.prove.permissions import sample_permission
+from clearance.gcp.prove.services import Services
+from clearance.gcp.prove.sign_in import SignIn
+from clearance.sandbox.world import manifest
+from tests.cloud.google import IMPERSONATOR, failure
+from tests.gcp.live.scene import ROLES
+from tests.gcp.support import CART, FLEET, GENERIC, GKE, POOLS, READER, TILL, workload
+from tests.support.servers import Reply, closed_port
+
+DISABLED = failure(403, "PERMISSION_DENIED", "The API has not been used in project 1.", "SERVICE_DISABLED")
+
+
+@pytest.fixture
+def attempt(admin, namespace, google):
+    admin.apply(manifest("v1", "ServiceAccount", namespace, "cart"))
+    google.grant(
+        f"accounts/{CART}",
+        IMPERSONATOR,
+        f"principal:{POOLS}/clusters/subject/system:serviceaccount:{namespace}:cart",
+    )
+    for pool in (FLEET, GKE):
+        google.grant(
+            f"accounts/{CART}",
+            IMPERSONATOR,
+            f"serviceAccount:{pool['workloadIdentityPool']}[{namespace}/cart]",
+        )
+
+    def run(pool=GENERIC, endpoints=None, **keys):
+        sign_in = SignIn.of("it", Pool(**pool), Workload(**workload(namespace, **keys)))
+        return sign_in.attempt(admin.api, Services(Endpoints(**endpoints or {}).by_service()))
+
+    return run
+
+
+def verdicts(attempt):
+    return [(finding.severity, finding.check) for finding in attempt.findings]
+
+
+def only(attempt):
+    (finding,) = attempt.findings
+    return finding
+
+
+@pytest.mark.parametrize("pool", [FLEET, GKE, GENERIC], ids=["fleet", "gke", "generic"])
+@pytest.mark.parametrize("address", [CART, None], ids=["impersonating", "direct"])
+def test_each_role_is_refused_until_it_is_granted(attempt, google, namespace, pool, address):
+    direct = {
+        "fleet": f"serviceAccount:acme-fleet.svc.id.goog[{namespace}/cart]",
+        "gke": f"principal:{POOLS}/acme-prod.svc.id.goog/subject/ns/{namespace}/sa/cart",
+        "generic": f"principal:{POOLS}/clusters/subject/system:serviceaccount:{namespace}:cart",
+    }
+    member = f"serviceAccount:{CART}" if address else direct[pool.get("type", "fleet")]
+    refused = attempt(pool, serviceAccount=address, roles=list(ROLES.values()))
+    assert (verdicts(refused), refused.may_be_delay) == ([("error", "gcp.permission")] * 5, True)
+    assert all(member in finding.remedy for finding in refused.findings)
+    for resource, role in ROLES.items():
+        google.grant(resource, role["role"], member)
+    assert verdicts(attempt(pool, serviceAccount=address, roles=list(ROLES.values()))) == [
+        ("ok", "gcp.proof")
+    ]
+
+
+@pytest.mark.parametrize(
+    ("spoil", "says", "may_be_delay"),
+    [
+        (lambda trust: {"audiences": ["other"]}, "audience", True),
+        (lambda trust: {"issuer": "https://other.test"}, "another issuer", False),
+        (lambda trust: {"keys": []}, "uploaded keys lack", True),
+        (
+            lambda trust: {"keys": [k | {"n": k["n"][:9] + "AAAA" + k["n"][13:]} for k in trust.keys]},
+            "another key",
+            False,
+        ),
+        (lambda trust: {"admits": lambda claims: False}, "attribute condition", True),
+    ],
+)
+def test_each_fault_of_the_provider_is_named(attempt, google, spoil, says, may_be_delay):
+    trust = google.trusts[f"{POOLS}/clusters/providers/oslo"]
+    vars(trust).update(spoil(trust))
+    refused = attempt()
+    assert (only(refused).check, refused.may_be_delay) == ("gcp.exchange", may_be_delay)
+    assert says in only(refused).message
+
+
+def test_a_provider_that_does_not_exist(attempt):
+    assert "does not exist" in only(attempt(GENERIC | {"identityProvider": "bergen"})).message
+
+
+def test_an_account_that_is_missing_or_not_granted(attempt, google, namespace):
+    assert only(attempt(serviceAccount=TILL)).message.endswith(": there is no such account.")
+    google.accounts.add(TILL)
+    refused = attempt(FLEET, serviceAccount=TILL)
+    assert (verdicts(refused), refused.may_be_delay) == ([("error", "gcp.impersonation")], True)
+    assert f"acme-fleet.svc.id.goog[{namespace}/cart] {IMPERSONATOR}" in only(refused).remedy
+
+
+def test_a_token_lives_no_longer_than_it_takes_to_prove_the_lifetime(attempt, google, cloud):
+    assert "Lower `accessTokenSeconds`" in only(attempt(accessTokenSeconds=43200)).remedy
+    google.long_lived_accounts.add(CART)
+    assert [only(attempt(accessTokenSeconds=s)).severity for s in (43200, 3600)] == ["ok", "ok"]
+    asked = [json.loads(r.body)["lifetime"] for r in cloud.requests if "generateAccessToken" in r.path]
+    assert asked == ["3601s", "3601s", "600s"]
+
+
+def test_direct_access_to_a_bucket_with_acls(attempt, google):
+    google.buckets_with_acls.add("acme-photos")
+    refused = attempt(serviceAccount=None, roles=[READER])
+    assert ("uniform bucket-level access" in only(refused).message, refused.may_be_delay) == (True, False)
+
+
+@pytest.mark.parametrize(
+    ("path", "reply", "verdict", "says"),
+    [
+        ("generateAccessToken", DISABLED, ("error", "gcp.impersonation"), "enable iamcredentials"),
+        ("/secrets/", DISABLED, ("error", "gcp.permission"), "enable secretmanager"),
+        ("acme-prod:test", DISABLED, ("skipped", "gcp.permission"), "enable cloudresourcemanager"),
+        ("/topics/", failure(400, "INVALID_ARGUMENT", "Not valid."), ("skipped", "gcp.permission"), "400"),
+        (
+            "/topics/",
+            failure(401, "UNAUTHENTICATED", "No."),
+            ("error", "gcp.permission"),
+            "refuses its token",
+        ),
+        ("/b/", failure(404, "NOT_FOUND", "No such bucket."), ("error", "gcp.permission"), "does not exist"),
+        (
+            "/b/",
+            failure(403, "PERMISSION_DENIED", "vpcServiceControlsUniqueIdentifier: x"),
+            ("error", "gcp.unreachable"),
+            "perimeter",
+        ),
+        ("/token", Reply(503, headers={"Retry-After": 60}), ("error", "gcp.unreachable"), "overloaded"),
+        ("/topics/", Reply(429, headers={"Retry-After": 60}), ("error", "gcp.unreachable"), "overloaded"),
+        ("/token", Reply(body=b"<html>Log in</html>"), ("error", "gcp.unreachable"), "not one of Google's"),
+        ("/token", Reply(body={}), ("error", "gcp.unreachable"), "no token"),
+    ],
+)
+def test_a_reply_of_one_service(attempt, google, cloud, path, reply, verdict, says):
+    for resource, role in ROLES.items():
+        google.grant(resource, role["role"], f"serviceAccount:{CART}")
+    cloud.interfere = lambda request: reply if path in request.path else None
+    findings = attempt(roles=list(ROLES.values())).findings
+    (flaw,) = (finding for finding in findings if finding.severity != "ok")
+    assert (flaw.severity, flaw.check) == verdict
+    assert says in flaw.message + flaw.remedy
+    assert not any("each role" in finding.message for finding in findings)
+
+
+def test_a_role_with_unknown_permissions_is_skipped(attempt):
+    custom = attempt(roles=[{"role": "projects/acme-prod/roles/viewer", "project": "acme-prod"}])
+    assert verdicts(custom) == [("ok", "gcp.proof"), ("skipped", "gcp.permission")]
+    assert sample_permission("roles/pubsub.publisher", "subscription") is None
+
+
+def test_a_refusal_never_repeats_what_google_says(attempt, cloud):
+    cloud.interfere = lambda request: Reply(
+        400, {"error": "new_code", "error_description": request.form["subject_token"]}
+    )
+    assert only(attempt()).message.endswith(": sts answers 400.")
+
+
+def test_endpoints_take_the_place_of_googles_hosts(attempt, cloud):
+    assert only(attempt(endpoints={"sts": f"{cloud.plain_url}/"})).severity == "ok"
+    hosts = [request.headers["Host"] for request in cloud.requests]
+    assert hosts == [cloud.plain_url.removeprefix("http://"), "iamcredentials.googleapis.com"]
+    with closed_port() as port:
+        assert verdicts(attempt(endpoints={"sts": f"https://127.0.0.1:{port}"})) == [
+            ("error", "gcp.unreachable")
+        ]
+
+
+@pytest.mark.parametrize(
+    "endpoints",
+    [
+        {"sts": "http://sts.example.com"},
+        {"sts": "http://127.0.0.1.example.com"},
+        {"sts": "https://a:b@example.com"},
+        {"sst": "https://example.com"},
+    ],
+)
+def test_an_endpoint_that_would_expose_tokens_is_refused(endpoints):
+    with pytest.raises(ClearanceError, match=r"endpoints\.s"):
+        parse(Endpoints, endpoints, "endpoints")
