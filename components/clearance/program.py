@@ -1,6 +1,7 @@
 """The Pulumi program: stack config, to components, to outputs."""
 
 import os
+from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -24,12 +25,21 @@ def main() -> None:
     run(engine_config.get_config_env() | engine_config.CONFIG.get(), file=file)
 
 
-def run(values: Json, *, file: StackFile | None = None, project_dir: Path | None = None) -> None:
-    """Declare what `values` asks for, which is by qualified key, such as `clearance:gcp`."""
+def run(
+    values: Json,
+    *,
+    file: StackFile | None = None,
+    project_dir: Path | None = None,
+    secret_paths: Sequence[KeyPath] = (),
+) -> None:
+    """Declare what `values` asks for, which is by qualified key, such as `clearance:gcp`.
+
+    The values at `secret_paths` are secret, as are those that `file` has as `secure:`.
+    """
     with as_run_error(Inputs()):
         config = parse_stack(values, file)
     sections = {f"{NAMESPACE}:{name}": value for name, value in config.raw.items()}
-    for path in file.secure_paths() if file else ():
+    for path in [*secret_paths, *(file.secure_paths() if file else ())]:
         _mark_secret(sections, path)
 
     cluster = Cluster(

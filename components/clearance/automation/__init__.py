@@ -1,5 +1,6 @@
 """Runs stacks from scripts, on Pulumi's Automation API."""
 
+from clearance.automation.check import check_stack
 from clearance.automation.fleet import Outcome, Progress, Status, run_fleet, select_stacks
 from clearance.automation.result import Change, Result
 from clearance.automation.stack import Stack
@@ -18,6 +19,7 @@ __all__ = [
     "Stack",
     "Status",
     "Watcher",
+    "check_stack",
     "run_fleet",
     "select_stacks",
 ]

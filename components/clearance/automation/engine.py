@@ -1,4 +1,4 @@
-"""The Pulumi CLI under the Automation API, made so that it can be interrupted and selects no stack."""
+"""The Pulumi CLI under the Automation API, made so that it can be interrupted."""
 
 import os
 import shutil
@@ -7,12 +7,10 @@ import subprocess
 import sys
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from pathlib import Path
 
 from pulumi import automation
-from pulumi.automation.errors import create_command_error
-from semver import VersionInfo
 
+from clearance.automation import sdk
 from clearance.core.errors import ClearanceError
 from clearance.core.findings import error
 
@@ -25,16 +23,14 @@ class EngineError(Exception):
             result.stderr.strip().removeprefix("error: ") or "The engine ended without a reason."
         )
         self.log = result.stdout + result.stderr
-        kind = create_command_error(result)
-        self.is_locked = isinstance(kind, automation.ConcurrentUpdateError)
-        self.is_stack_missing = isinstance(kind, automation.StackNotFoundError)
+        self.is_locked, self.is_stack_missing = sdk.is_locked(result), sdk.is_stack_missing(result)
 
     def refusal(self) -> ClearanceError:
         remedy = "Run this in the project's folder, logged in to its backend."
         return ClearanceError(error("pulumi.failed", "pulumi", str(self), remedy))
 
 
-class Engine(automation.PulumiCommand):
+class Engine(sdk.Command):
     """Runs the CLI in a session of its own.
 
     One SIGINT lets the engine finish its steps and save its state, and a second kills it. In our session
@@ -54,8 +50,7 @@ class Engine(automation.PulumiCommand):
             remedy = "Install it, or try this under `clearance sandbox exec`."
             raise ClearanceError(error("pulumi.missing", "pulumi", "The Pulumi CLI is not on PATH.", remedy))
         self.command = command
-        printed = self.run(["version"], ".", {"PULUMI_SKIP_UPDATE_CHECK": "true"}).stdout
-        self.version = VersionInfo.parse(printed.strip().removeprefix("v"))
+        super().__init__(command, self.run(["version"], ".", {"PULUMI_SKIP_UPDATE_CHECK": "true"}).stdout)
 
     def run(
         self,
@@ -103,19 +98,3 @@ class Engine(automation.PulumiCommand):
         with suppress(IndexError):
             while self.interrupted:
                 self._operations.pop().send_signal(signal.SIGINT)
-
-
-class Workspace(automation.LocalWorkspace):
-    """Leaves the user's selected stack alone, or their next `pulumi up` would hit another cluster."""
-
-    def __init__(self, folder: Path, engine: Engine, env: Mapping[str, str] | None = None) -> None:
-        super().__init__(work_dir=str(folder), pulumi_command=engine, env_vars=env)
-
-    def select_stack(self, stack_name: str) -> None:
-        """Every operation names its stack."""
-
-    def create_stack(self, stack_name: str, secrets_provider: str | None = None) -> None:
-        provider = [f"--secrets-provider={secrets_provider}"] if secrets_provider else []
-        self.pulumi_command.run(
-            ["stack", "init", "--no-select", f"--stack={stack_name}", *provider], self.work_dir, {}
-        )

@@ -9,8 +9,9 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Literal
 
-from clearance.automation.engine import Engine, EngineError, Workspace
+from clearance.automation.engine import Engine, EngineError
 from clearance.automation.result import Change, Result
+from clearance.automation.sdk import Workspace
 from clearance.automation.stack import Stack
 from clearance.core.config import suggest
 from clearance.core.errors import ClearanceError

@@ -3,13 +3,16 @@
 import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import yaml
 
-from clearance.automation.engine import Engine, EngineError, Workspace
+from clearance.automation.engine import Engine, EngineError
+from clearance.automation.sdk import Workspace
+from clearance.automation.values import Values
+from clearance.core import sealing
 from clearance.core.errors import ClearanceError
 from clearance.core.findings import error
 from clearance.core.types import Json, dig
@@ -18,12 +21,13 @@ from clearance.stack.file import Project
 
 # Not the stack file, since the backend keeps a plain copy of that in its history.
 _PROGRAM = """\
-import json
 from pathlib import Path
 
+from clearance.core import sealing
 from clearance.program import run
 
-run(json.loads(Path("config.json").read_text()), project_dir=Path({project_dir!r}))
+values = sealing.unseal({sealed!r}, sealing.run_key())
+run(values["config"], secret_paths=values["secret_paths"], project_dir=Path({project_dir!r}))
 """
 
 
@@ -34,7 +38,7 @@ class FolderSource:
     secrets_provider: str | None
 
     @contextmanager
-    def open(self, stack: str, engine: Engine) -> Iterator[Path]:
+    def open(self, stack: str, engine: Engine, key: str) -> Iterator[Path]:
         project = Project.around(self.folder)
         if not project.manifest:
             remedy = "Run this in a project's folder, or make one with `clearance init`."
@@ -55,20 +59,20 @@ class FolderSource:
 @dataclass(frozen=True)
 class MemorySource:
     project: str
-    values: Json = field(repr=False)
+    values: Values
     folder: Path
     """Where relative paths start."""
     secrets_provider: str | None
 
     @contextmanager
-    def open(self, stack: str, engine: Engine) -> Iterator[Path]:
+    def open(self, stack: str, engine: Engine, key: str) -> Iterator[Path]:
         with TemporaryDirectory(prefix="clearance-") as temporary:
             folder = Path(temporary)
             (folder / "Pulumi.yaml").write_text(yaml.safe_dump({"name": self.project, "runtime": "python"}))
+            sealed = sealing.seal(asdict(self.values), key)
             (folder / "__main__.py").write_text(
-                _PROGRAM.format(project_dir=str(self.folder)), encoding="utf-8"
+                _PROGRAM.format(sealed=sealed, project_dir=str(self.folder)), encoding="utf-8"
             )
-            (folder / "config.json").write_text(json.dumps(self.values))
             if state := _create_if_missing(Workspace(folder, engine), stack, self.secrets_provider):
                 Project(folder, {}).stack_path(stack).write_text(
                     yaml.safe_dump(_secrets_settings(state, self.secrets_provider))

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from pulumi import automation
-from pulumi.runtime import rpc
 
+from clearance.automation import sdk
 from clearance.cluster.inputs import map_leaves
 from clearance.core.findings import Finding
 from clearance.kube.read_set import ReadSet
@@ -44,6 +44,7 @@ class Result:
     locked: bool = False
     """It failed because someone else holds the stack's lock."""
     footprint: ReadSet = field(repr=False)
+    """What the run read and wrote. It holds no credential."""
 
     def change_summary(self) -> str:
         """Such as `2 create, 1 update`."""
@@ -79,7 +80,7 @@ class Recorder:
     def _end(self, step: automation.StepEventMetadata) -> None:
         if step.type == "pulumi:pulumi:Stack" and step.new:
             self.outputs = map_leaves(
-                step.new.outputs or {}, lambda leaf: None if leaf == rpc.UNKNOWN else leaf
+                step.new.outputs or {}, lambda leaf: None if sdk.is_unknown(leaf) else leaf
             )
         # A refresh ahead of a preview or an update reports what it saw as changes too.
         if step.op.value in _CHANGING and (self._is_refresh or step.urn not in self._refreshing):

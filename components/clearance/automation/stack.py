@@ -10,17 +10,19 @@ from typing import Any, Literal
 from pulumi import automation
 from pydantic import BaseModel
 
-from clearance.automation.engine import Engine, EngineError, Workspace
+from clearance.automation.change_feed import ChangeFeed
+from clearance.automation.engine import Engine, EngineError
 from clearance.automation.projects import FolderSource, MemorySource, export_state
 from clearance.automation.result import Change, Recorder, Result
-from clearance.cluster.inputs import map_leaves
-from clearance.core import journal
+from clearance.automation.sdk import Workspace
+from clearance.automation.values import Values
+from clearance.core import journal, sealing
 from clearance.core.errors import ClearanceError
 from clearance.core.findings import Finding, error, ordered
 from clearance.core.project import find_project_dir
-from clearance.kube.kubeconfig import is_contents
-from clearance.kube.read_set import ReadSet
-from clearance.stack.config import NAMESPACE, parse_stack
+from clearance.kube.kubeconfig import Access, is_contents
+from clearance.kube.read_set import ReadSet, replay_access
+from clearance.stack.config import NAMESPACE
 
 Operation = Literal["preview", "up", "refresh", "destroy"]
 OnChange = Callable[[Change], object] | None
@@ -37,6 +39,7 @@ class Stack:
         self.name = name
         self._source = source
         self._engine = Engine(env or {})
+        self._access: Access | None = None
 
     @classmethod
     def from_project(
@@ -69,6 +72,7 @@ class Stack:
         """A stack without files, created on first use. Bad config raises `ClearanceError` at once.
 
         Relative paths start at the working directory. `secrets_provider` counts for a new stack only.
+        A `SecretStr`, `SecretBytes` or `bytes` is treated as a `secure:` value is.
         """
         sections = {
             "cluster": cluster,
@@ -78,15 +82,12 @@ class Stack:
             "azure": azure,
             "certificates": certificates,
         }
-        values = {
-            f"{NAMESPACE}:{key}": map_leaves(value, _as_json)
-            for key, value in sections.items()
-            if value is not None
-        }
-        kubeconfig = parse_stack(values).cluster.kubeconfig
+        values = Values.of(sections)
+        kubeconfig = values.parse().cluster.kubeconfig
         if kubeconfig and not is_contents(kubeconfig):
             # The providers run in a temporary folder.
-            values[f"{NAMESPACE}:cluster"]["kubeconfig"] = str(Path(kubeconfig).expanduser().absolute())
+            absolute = Path(kubeconfig).expanduser().absolute()
+            values.config[f"{NAMESPACE}:cluster"]["kubeconfig"] = str(absolute)
         return cls(name, MemorySource(project, values, Path.cwd(), secrets_provider), env)
 
     def preview(self, *, refresh: bool = False, on_change: OnChange = None) -> Result:
@@ -104,7 +105,7 @@ class Stack:
     def verify(self) -> None:
         """Raise `ClearanceError` if no run could start: no project, no stack file, or no such stack."""
         try:
-            with self._source.open(self.name, self._engine) as folder:
+            with self._source.open(self.name, self._engine, sealing.new_key()) as folder:
                 export_state(Workspace(folder, self._engine), self.name)
         except EngineError as failure:
             if not failure.is_stack_missing:
@@ -118,21 +119,27 @@ class Stack:
         """From any thread: the engine finishes its steps and saves its state, and no further run starts."""
         self._engine.interrupt()
 
+    def follow(
+        self, read: ReadSet, on_change: Callable[[str], object], on_blind: Callable[[str], object]
+    ) -> ChangeFeed | None:
+        """Watches `read` with the credential of the last run. None if that run reached no cluster."""
+        return ChangeFeed(self._access, read, on_change, on_blind) if self._access else None
+
     def _run(self, operation: Operation, on_change: OnChange, **options: bool) -> Result:
         recorder = Recorder(on_change, is_refresh=operation == "refresh")
         failure: Exception | None = None
-        log, outputs = "", {}
+        log, outputs, key = "", {}, sealing.new_key()
         with TemporaryDirectory(prefix="clearance-") as private:
             (notes := Path(private, "journal")).touch()
             try:
-                with self._source.open(self.name, self._engine) as folder:
-                    stack = automation.Stack.select(
-                        self.name, Workspace(folder, self._engine, {journal.VARIABLE: str(notes)})
-                    )
+                with self._source.open(self.name, self._engine, key) as folder:
+                    env = {journal.VARIABLE: str(notes), sealing.VARIABLE: key}
+                    stack = automation.Stack.select(self.name, Workspace(folder, self._engine, env))
                     log, failure = _operate(stack, operation, recorder, options)
                     outputs = recorder.outputs if operation == "preview" else _stored_outputs(stack)
             except (EngineError, ClearanceError) as problem:
                 failure = problem
+            self._access = replay_access(notes, key)
             findings = [
                 *map(Finding.from_record, journal.replay(notes, "finding")),
                 *getattr(failure, "findings", ()),
@@ -167,9 +174,3 @@ def _stored_outputs(stack: automation.Stack) -> dict[str, Any]:
             json.loads(stack.workspace.pulumi_command.run(command, stack.workspace.work_dir, {}).stdout)
         )
     return {}
-
-
-def _as_json(leaf: Any) -> Any:
-    if isinstance(leaf, BaseModel):
-        return leaf.model_dump(mode="json", exclude_unset=True)
-    return leaf if leaf is None or isinstance(leaf, str | int | float) else str(leaf)

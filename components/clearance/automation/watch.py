@@ -77,12 +77,9 @@ class Watcher:
             return None
 
     def _feed(self, result: Result) -> ChangeFeed | None:
-        if (access := result.footprint.access) is None:
-            return None
         # A child's name is the cluster's, a slash, and the object's key.
         deleted = {f"{c.kind}/{c.name.partition('/')[2]}" for c in result.changes if c.operation == "delete"}
-        return ChangeFeed(
-            access,
+        return self._stack.follow(
             result.footprint.without(deleted),
             self._changes.put,
             lambda cause: self._on_notice(f"Left to the interval. {cause}"),

@@ -6,7 +6,8 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-from clearance.core import journal
+from clearance.core import journal, sealing
+from clearance.core.internet import server_of
 from clearance.core.types import Json
 from clearance.kube.kinds import Kind, Ref
 from clearance.kube.kubeconfig import Access
@@ -33,7 +34,7 @@ class Scope:
 @dataclass(frozen=True)
 class ReadSet:
     access: Access | None
-    """As the run resolved it, in an environment that need not be the watcher's."""
+    """The server's address alone. `replay_access` gives the credential too."""
     found: Mapping[Scope, frozenset[str]]
     """The keys of the objects that each read found."""
     versions: Mapping[str, frozenset[str]]
@@ -53,7 +54,7 @@ class ReadSet:
         entries = journal.replay(path, "version")
         for entry in entries:
             versions[entry["subject"]] |= {entry["version"]}
-        accesses = [Access(**entry) for entry in journal.replay(path, "access")]
+        accesses = [Access(entry["cluster"], {}) for entry in journal.replay(path, "access")]
         written = frozenset(entry["subject"] for entry in entries if entry["written"])
         return cls(next(iter(accesses), None), dict(found), dict(versions), written)
 
@@ -86,7 +87,15 @@ def version(metadata: Json) -> str:
 
 
 def note_access(access: Access) -> None:
-    journal.record("access", [asdict(access)])
+    if key := sealing.run_key():
+        address = {"server": server_of(str(access.cluster["server"]))}
+        journal.record("access", [{"cluster": address, "sealed": sealing.seal(asdict(access), key)}])
+
+
+def replay_access(path: Path, key: str) -> Access | None:
+    """As the run resolved it, in an environment that need not be the watcher's."""
+    sealed = (entry["sealed"] for entry in journal.replay(path, "access") if "sealed" in entry)
+    return next((Access(**sealing.unseal(text, key)) for text in sealed), None)
 
 
 def note_read(scope: Scope, manifests: Iterable[Json]) -> None:
