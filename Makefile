@@ -26,6 +26,7 @@ bench: .venv/installed-dev
 	$(BIN)/python -m benchmarks.scale
 
 docs: .venv/installed-dev
+	$(BIN)/python -m docs.arguments
 	$(BIN)/clearance schema > stacks/clearance.schema.json
 	$(BIN)/python -m docs.reference > docs/config.md
 

@@ -1,7 +1,19 @@
 """Deploy accounts and cloud identities for a Kubernetes platform, proven before they land."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, is_typeddict
+
+from clearance.args import *  # noqa: F403
+from clearance.outputs import AzureIdentitySummary as AzureIdentitySummary
+from clearance.outputs import AzureSummary as AzureSummary
+from clearance.outputs import CertificateCondition as CertificateCondition
+from clearance.outputs import CertificatesSummary as CertificatesSummary
+from clearance.outputs import FindingRecord as FindingRecord
+from clearance.outputs import GcpSummary as GcpSummary
+from clearance.outputs import PodSummary as PodSummary
+from clearance.outputs import PoolSettings as PoolSettings
+from clearance.outputs import PoolSummary as PoolSummary
+from clearance.outputs import SpinnakerSummary as SpinnakerSummary
 
 if TYPE_CHECKING:
     from clearance.azure.component import AzureClusterIdentity as AzureClusterIdentity
@@ -24,10 +36,11 @@ _PACKAGES = {
     "SpinnakerService": "spinnaker",
     "SpinnakerValidation": "spinnaker",
 }
-__all__ = list(_PACKAGES)
+if not TYPE_CHECKING:
+    # Hidden from type checkers, which would otherwise take any misspelt name for one of these.
+    __all__ = [*_PACKAGES, *(name for name, value in globals().items() if is_typeddict(value))]
 
-
-def __getattr__(name: str) -> Any:
-    if name not in _PACKAGES:
-        raise AttributeError(f"module 'clearance' has no attribute {name!r}")
-    return getattr(import_module(f"clearance.{_PACKAGES[name]}.component"), name)
+    def __getattr__(name: str) -> object:
+        if name not in _PACKAGES:
+            raise AttributeError(f"module 'clearance' has no attribute {name!r}")
+        return getattr(import_module(f"clearance.{_PACKAGES[name]}.component"), name)

@@ -1,0 +1,70 @@
+"""The types that a user's program is checked against."""
+
+import json
+import subprocess
+import sys
+from typing import get_args, get_origin, get_type_hints, is_typeddict
+
+import pytest
+
+import clearance
+from clearance import outputs
+from docs.arguments import argument_names
+from tests.support.released import RELEASES
+
+
+@pytest.mark.parametrize(("model", "name"), argument_names().items(), ids=argument_names().values())
+def test_arguments_have_the_keys_of_their_model(model, name):
+    typed, fields = getattr(clearance, name), model.model_fields
+    assert typed.__required_keys__ == {key for key, field in fields.items() if field.is_required()}
+    assert typed.__required_keys__ | typed.__optional_keys__ == set(fields)
+
+
+def test_a_name_is_not_taken_over_by_a_model_that_came_later():
+    assert (
+        "bucket" in clearance.RoleArgs.__annotations__,
+        "scope" in clearance.AzureRoleArgs.__annotations__,
+    ) == (
+        True,
+        True,
+    )
+
+
+def test_an_output_takes_the_keys_of_its_value():
+    keyed = [get_args(alias) for alias in vars(outputs).values() if get_origin(alias) is outputs.Keyed]
+    assert keyed
+    assert [set(get_args(keys)) for _, keys in keyed] == [set(value.__annotations__) for value, _ in keyed]
+
+
+def misfits(value, shape):
+    """The keys that `value` has and `shape` lacks, or the other way round, at any depth."""
+    if is_typeddict(shape):
+        hints = get_type_hints(shape)
+        inner = [key for name in hints.keys() & value.keys() for key in misfits(value[name], hints[name])]
+        return [*(value.keys() - hints.keys()), *(shape.__required_keys__ - value.keys()), *inner]
+    if get_origin(shape) in (dict, list):
+        items = value.values() if isinstance(value, dict) else value
+        return [key for item in items for key in misfits(item, get_args(shape)[-1])]
+    return []
+
+
+STACK_OUTPUTS = {
+    "azure": outputs.AzureSummary,
+    "certificates": outputs.CertificatesSummary,
+    "findings": list[outputs.FindingRecord],
+    "gcp": outputs.GcpSummary,
+    "ingressCertificateCondition": outputs.CertificateCondition,
+    "spinnaker": outputs.SpinnakerSummary,
+}
+
+
+def test_the_types_describe_what_the_release_put_out():
+    stack, *_ = json.loads((RELEASES[0] / "state.json").read_text())["deployment"]["resources"]
+    assert [
+        key for name, shape in STACK_OUTPUTS.items() for key in misfits(stack["outputs"][name], shape)
+    ] == []
+
+
+def test_the_types_load_without_pulumi():
+    code = "import sys; from clearance import GcpSummary, WorkloadArgs; print('pulumi' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
