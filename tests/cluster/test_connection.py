@@ -1,7 +1,8 @@
 import base64
 import json
-import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import pytest
 import yaml
@@ -9,11 +10,13 @@ import yaml
 from clearance.core.errors import ClearanceError
 from clearance.core.unknown import b64
 from clearance.kube import connection as connection_module
+from clearance.kube import transport
 from clearance.kube.api import ApiError, Cause
 from clearance.kube.connection import Connection, locate_kubeconfig
 from clearance.kube.identity import compare, read_uid
 from clearance.sandbox import pki
 from clearance.sandbox.control_plane import kubeconfig_text
+from tests.cluster.kubeconfigs import cluster_of
 from tests.support.access import limited_kubeconfig
 from tests.support.servers import Reply, serve
 
@@ -45,25 +48,6 @@ def test_the_first_of_several_files_wins_and_paths_start_at_their_own_file(
         "KUBECONFIG", ":".join(str(tmp_path / name) for name in ("absent", "empty", "first", "second/config"))
     )
     assert whoami(Connection()).startswith("system:serviceaccount:")
-
-
-def test_an_exec_plugin_logs_in_and_a_failing_one_is_not_anonymous(admin, token):
-    def through(script):
-        plugin = {
-            "apiVersion": "client.authentication.k8s.io/v1",
-            "command": sys.executable,
-            "args": ["-c", script],
-        }
-        return Connection(kubeconfig_text(admin.cluster, {"exec": plugin}))
-
-    answer = {
-        "apiVersion": "client.authentication.k8s.io/v1",
-        "kind": "ExecCredential",
-        "status": {"token": token},
-    }
-    assert whoami(through(f"print({json.dumps(answer)!r})")).startswith("system:serviceaccount:")
-    with pytest.raises(ClearanceError, match="yields no credential"):
-        through("exit(1)").open()
 
 
 def test_a_pods_own_account_is_the_last_resort(admin, token, tmp_path, monkeypatch):
@@ -115,9 +99,23 @@ def test_a_server_that_is_not_kubernetes_is_not_an_empty_cluster(reply):
         kubeconfig_text({"server": "https://127.0.0.1:1"}, {"client-key-data": b64("hunter2")}),
         kubeconfig_text({"server": "https://127.0.0.1:1", "certificate-authority-data": "hunter2"}, {}),
         kubeconfig_text({"server": "https://[hunter2"}, {}),
+        kubeconfig_text({"server": "https://me:hunter2/x@127.0.0.1:1"}, {}),
+        kubeconfig_text({"server": "https://hunter2:12/x@127.0.0.1:1"}, {}),
+        kubeconfig_text({"server": "https://127.0.0.1:1", "proxy-url": "http://me:hunter2#@127.0.0.1:1"}, {}),
+        *(
+            kubeconfig_text({"server": "https://127.0.0.1:1"}, {"exec": plugin})
+            for plugin in (
+                "hunter2",
+                {"apiVersion": "v1", "command": "echo", "args": "hunter2"},
+                {"apiVersion": "v1", "command": "echo", "env": ["hunter2"]},
+                {"apiVersion": "v1", "command": "echo", "args": ["hunter2\0"]},
+                {"apiVersion": "v1", "command": "echo", "args": ["hunter2"]},
+                {"apiVersion": "v1", "command": "echo", "args": ["status: {expirationTimestamp: hunter2}"]},
+            )
+        ),
         kubeconfig_text({"server": "https://127.0.0.1:1", "proxy-url": "hunter2://x"}, {}),
     ],
-    ids=range(8),
+    ids=range(17),
 )
 def test_a_broken_kubeconfig_is_named_but_never_quoted(kubeconfig):
     with pytest.raises(ClearanceError, match=r"clearance:cluster\.kubeconfig") as caught:
@@ -143,17 +141,72 @@ def test_a_stack_keeps_its_cluster_unless_told_to_move_to_that_very_one():
         compare({"uid": "c", "moveTo": "b"}, {"uid": "b"})
 
 
-def test_a_token_that_expires_during_a_run_is_read_again(tmp_path):
-    (file := tmp_path / "token").write_text(valid := "first")
+@contextmanager
+def accepting(valid):
+    """A server that takes the tokens which are in the set `valid` at the time, and its `clusters` entry."""
 
     def answer(request):
-        return Reply(200 if request.headers["Authorization"] == f"Bearer {valid}" else 401)
+        return Reply(200 if request.headers["Authorization"].removeprefix("Bearer ") in valid else 401)
 
-    with serve(answer) as server:
-        api = Connection(kubeconfig_text({"server": server.url}, {"tokenFile": str(file)})).open()
+    with serve(answer, tls=True) as server:
+        yield server, cluster_of(server)
+
+
+def test_a_token_file_is_read_again_however_often_it_was_stale(tmp_path):
+    (file := tmp_path / "token").write_text("first")
+    with accepting(valid := {"first"}) as (server, cluster):
+        api = Connection(kubeconfig_text(cluster, {"tokenFile": str(file)})).open()
         api.get("/", "a")
-        file.write_text(valid := "second")
+        valid ^= {"first", "second"}
+        for _ in range(2):
+            with pytest.raises(ApiError, match="rejects the credential"):
+                api.get("/", "a")
+        file.write_text("second")
         assert api.get("/", "a") == {}
-        valid = "never issued"
-        with pytest.raises(ApiError, match="rejects the credential"):
-            api.get("/", "a")
+    assert len(server.requests) == 1 + 3 * 2
+
+
+def counting_plugin(folder, until="2999-01-01T00:00:00Z"):
+    """Issues the tokens `x`, `xx`, `xxx` and so on."""
+    answer = {"apiVersion": "v", "status": {"token": "%s", "expirationTimestamp": until}}
+    script = f'printf x >> "$0"; printf \'{json.dumps(answer)}\' $(cat "$0")'
+    return {"exec": {"apiVersion": "v", "command": "sh", "args": ["-c", script, str(folder / "runs")]}}
+
+
+def test_a_plugin_is_asked_again_after_a_refusal_but_not_in_a_loop(tmp_path, monkeypatch):
+    monkeypatch.setattr(transport, "_PLUGIN_PAUSE_SECONDS", 3600)
+    with accepting(valid := {"xx"}) as (_, cluster):
+        api = Connection(kubeconfig_text(cluster, counting_plugin(tmp_path))).open()
+        with ThreadPoolExecutor(8) as pool:
+            assert list(pool.map(lambda _: api.get("/", "a"), range(8))) == [{}] * 8
+        valid.clear()
+        for _ in range(5):
+            with pytest.raises(ApiError, match="rejects the credential"):
+                api.get("/", "a")
+    assert (tmp_path / "runs").read_text() == "xxx"
+
+
+def test_a_credential_is_not_sent_after_the_expiry_that_its_plugin_gave(tmp_path):
+    with accepting({"xx"}) as (server, cluster):
+        Connection(kubeconfig_text(cluster, counting_plugin(tmp_path, "2001-01-01T00:00:00Z"))).open().get(
+            "/", "a"
+        )
+    assert [request.headers["Authorization"] for request in server.requests] == ["Bearer xx"]
+
+
+@pytest.mark.parametrize("user", [{"token": "hunter2" * 99}, {"username": "me", "password": "hunter2"}])
+def test_a_credential_that_the_server_repeats_is_hidden(user):
+    def echo(request):
+        return Reply(400, {"code": 400, "message": f"bad header {request.headers['Authorization']}"})
+
+    with serve(echo, tls=True) as server:
+        api = Connection(kubeconfig_text(cluster_of(server), user)).open()
+        for ask in (lambda: api.get("/", "a"), lambda: list(api.events("/", "a", {}, 1))):
+            with pytest.raises(ApiError, match=r"400: bad header (Bearer|Basic) \[secret\]\."):
+                ask()
+
+
+def test_a_password_in_the_servers_address_is_not_shown():
+    assert Connection(kubeconfig_text({"server": "https://me:pw@127.0.0.1:1/x"}, {})).open().server == (
+        "https://127.0.0.1:1"
+    )

@@ -5,8 +5,9 @@ import pytest
 
 from clearance.core import http
 from clearance.core.concurrency import Task, run_tasks
+from clearance.core.errors import ClearanceError
 from clearance.core.http import Http, NetworkError, UntrustedTlsError
-from clearance.core.internet import proxy_for
+from clearance.core.internet import http_for, proxy_for, server_of
 from tests.support.servers import Reply, closed_port, serve, silent_port
 
 
@@ -36,6 +37,8 @@ def test_a_passing_fault_is_retried(fault):
     [
         (Reply(500), 4),
         (Reply(403), 1),
+        (Reply(429), 4),
+        (Reply(429, headers={"Retry-After": 0}), 11),
         (Reply(429, headers={"Retry-After": 3600}), 1),
         (Reply(302, headers={"Location": "/x"}), 1),
     ],
@@ -98,21 +101,48 @@ def test_a_tasks_exception_reaches_the_caller():
 
 
 @pytest.mark.parametrize(
-    ("url", "is_proxied"),
+    ("no_proxy", "url", "is_proxied"),
     [
-        ("https://api.example.test", True),
-        ("https://api.inside.test:6443", False),
-        ("https://10.1.2.3", False),
-        ("https://11.1.2.3", True),
-        ("https://127.0.0.1:1", False),
-        ("http://api.example.test", False),
+        ("", "https://api.example.test", True),
+        ("", "https://127.0.0.1:1", False),
+        ("", "https://[::1]:1", False),
+        ("", "http://api.example.test", False),
+        (".inside.test, 10.0.0.0/8", "https://api.inside.test:6443", False),
+        (".inside.test, 10.0.0.0/8", "https://10.1.2.3", False),
+        (".inside.test, 10.0.0.0/8", "https://11.1.2.3", True),
+        (".inside.test", "https://inside.test", True),
+        ("*.Corp", "https://me:pw@API.corp", False),
+        ("*.corp", "https://corp", True),
+        ("corp", "https://corp", False),
+        ("corp", "https://api.corp", False),
+        ("corp,", "https://megacorp.", True),
+        ("a.test, *", "https://b.test", False),
+        ("a.test:443", "https://a.test", False),
+        ("a.test:443", "https://a.test:6443", True),
+        ("[fd00::1]:6443", "https://[fd00::1]:6443", False),
+        ("fd00::/8", "https://[fd00::1]", False),
     ],
 )
-def test_the_environments_proxy_is_chosen_as_go_does(monkeypatch, url, is_proxied):
-    for name, value in {
-        "https_proxy": "proxy.test:3128",
-        "http_proxy": "",
-        "no_proxy": ".inside.test, 10.0.0.0/8",
-    }.items():
+def test_the_environments_proxy_is_chosen_as_go_does(monkeypatch, no_proxy, url, is_proxied):
+    for name, value in {"https_proxy": "proxy.test:3128", "http_proxy": "", "no_proxy": no_proxy}.items():
         monkeypatch.setenv(name, value)
     assert proxy_for(url) == ("http://proxy.test:3128" if is_proxied else None)
+
+
+def test_a_malformed_proxy_variable_is_named_but_never_quoted(monkeypatch):
+    monkeypatch.setenv("https_proxy", "http://me:hunter2/@proxy.test")
+    monkeypatch.setenv("no_proxy", "")
+    with pytest.raises(ClearanceError, match="HTTPS_PROXY") as caught:
+        http_for("https://a.test")
+    assert "hunter2" not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "https://a.test:8443/v2/image@other.test",
+        *(f"https://me:pass{sign}word@a.test:8443/path" for sign in "/?#@:"),
+    ],
+)
+def test_a_server_is_named_without_the_login_in_its_url(url):
+    assert server_of(url) == "https://a.test:8443"

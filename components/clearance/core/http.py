@@ -1,5 +1,6 @@
 """HTTP with a deadline, bounded retries, a size limit, and failures sorted by what the user must do."""
 
+import base64
 import json
 import ssl
 import time
@@ -8,14 +9,19 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import count
 from typing import Any
+from urllib.parse import unquote, urlsplit
 
 import urllib3
 from urllib3 import exceptions
 
 MAX_BODY_BYTES = 256 * 2**20
+PROXY_REMEDY = "Give an http, https or socks5 URL, with any user and password percent-encoded."
 _ATTEMPTS = 4
+# A server that says when to come back is shedding load, and gets as many tries as from kubectl.
+_INVITED_ATTEMPTS = 11
 _FIRST_BACKOFF_SECONDS = 0.2
 _RETRIED_STATUSES = frozenset({429, 500, 502, 503, 504})
+_PROXY_FAILED = "the proxy cannot be reached or refuses"
 
 
 class NetworkError(Exception):
@@ -60,6 +66,7 @@ class Http:
             warnings.filterwarnings("ignore", category=exceptions.InsecureRequestWarning)
         if server_name:
             options["server_hostname"] = server_name
+        self._has_proxy = bool(proxy)
         self._pool = _proxied(proxy, options) if proxy else urllib3.PoolManager(**options)
 
     def request(
@@ -78,11 +85,13 @@ class Http:
             try:
                 response = self._attempt(method, url, headers, body, deadline)
             except _DroppedError:
-                if attempt == _ATTEMPTS or time.monotonic() + pause >= deadline:
+                if attempt >= _ATTEMPTS or time.monotonic() + pause >= deadline:
                     raise
             else:
-                pause = max(pause, _retry_after(response))
-                out_of_tries = attempt == _ATTEMPTS or time.monotonic() + pause >= deadline
+                attempts = _ATTEMPTS
+                if (wanted := _retry_after(response)) is not None:
+                    attempts, pause = _INVITED_ATTEMPTS, max(wanted, _FIRST_BACKOFF_SECONDS)
+                out_of_tries = attempt >= attempts or time.monotonic() + pause >= deadline
                 if response.status not in _RETRIED_STATUSES or out_of_tries:
                     break
             time.sleep(pause)
@@ -94,7 +103,7 @@ class Http:
             with self._open("GET", url, headers, None, seconds) as raw:
                 yield from raw
         except (exceptions.HTTPError, OSError) as failure:
-            raise _classify(failure) from None
+            raise _classify(failure, self._has_proxy) from None
 
     def _attempt(
         self, method: str, url: str, headers: Mapping[str, str] | None, body: bytes | None, deadline: float
@@ -110,7 +119,7 @@ class Http:
                         raise TimeoutError
                 return Response(raw.status, raw.headers, bytes(content))
         except (exceptions.HTTPError, OSError, ValueError) as failure:
-            raise _classify(failure) from None
+            raise _classify(failure, self._has_proxy) from None
 
     def _open(
         self, method: str, url: str, headers: Mapping[str, str] | None, body: bytes | None, seconds: float
@@ -127,31 +136,47 @@ class Http:
         )
 
 
+def is_plain_url(url: str) -> bool:
+    """Whether the host is beyond doubt. After a raw `/`, `?` or `#` in a password, it is not."""
+    try:
+        parts = urlsplit(url)
+        return bool(parts.hostname) and parts.port != 0 and url.count("@") == parts.netloc.count("@")
+    except ValueError:
+        return False
+
+
 def _proxied(proxy: str, options: dict[str, Any]) -> urllib3.PoolManager:
-    if proxy.startswith("socks"):
+    if not is_plain_url(proxy):
+        raise ValueError("the proxy's URL is not valid")
+    parts = urlsplit(proxy)
+    address = parts.netloc.rpartition("@")[2]
+    user, password = unquote(parts.username or ""), unquote(parts.password or "")
+    if parts.scheme in ("socks5", "socks5h"):
         from urllib3.contrib.socks import SOCKSProxyManager
 
-        return SOCKSProxyManager(proxy, **options)
-    login = urllib3.util.parse_url(proxy).auth
-    return urllib3.ProxyManager(proxy, proxy_headers=urllib3.make_headers(proxy_basic_auth=login), **options)
+        # As in Go, the proxy resolves names, which may exist only behind it.
+        return SOCKSProxyManager(f"socks5h://{address}", user or None, password or None, **options)
+    login = base64.b64encode(f"{user}:{password}".encode()).decode()
+    headers = {"Proxy-Authorization": f"Basic {login}"} if user or password else {}
+    return urllib3.ProxyManager(f"{parts.scheme}://{address}", proxy_headers=headers, **options)
 
 
-def _retry_after(response: Response) -> int:
+def _retry_after(response: Response) -> int | None:
     value = response.headers.get("Retry-After", "")
-    return int(value) if value.isdecimal() and len(value) < 9 else 0
+    return int(value) if value.isdecimal() and len(value) < 9 else None
 
 
-def _classify(failure: Exception) -> NetworkError:
+def _classify(failure: Exception, has_proxy: bool) -> NetworkError:
     tls = next(
         (cause for cause in (failure, *failure.args) if isinstance(cause, Exception) and _is_tls(cause)), None
     )
     if tls:
         return _classify_tls(tls)
-    # The first two are subclasses of the timeout, so their order matters.
+    # A failure to connect is a subclass of the timeout, so the order matters.
     for kinds, clause in (
+        ((exceptions.ProxyError, exceptions.NewConnectionError) if has_proxy else (), _PROXY_FAILED),
         (exceptions.NameResolutionError, "its name does not resolve"),
         (exceptions.NewConnectionError, "it does not accept connections"),
-        (exceptions.ProxyError, "the proxy cannot be reached or refuses"),
         ((exceptions.TimeoutError, TimeoutError), "it did not answer in time"),
         (ValueError, "its address or a credential holds characters that HTTP cannot carry"),
     ):

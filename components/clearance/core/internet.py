@@ -1,47 +1,70 @@
 """Reaches third-party services as other tools on this machine do: with its roots and its proxy."""
 
 import os
+import re
 import ssl
-from contextlib import suppress
 from functools import cache
 from ipaddress import ip_address, ip_network
 from urllib.parse import urlsplit
-from urllib.request import getproxies_environment, proxy_bypass_environment  # type: ignore[attr-defined]
+from urllib.request import getproxies_environment
 
 import certifi
 
-from clearance.core.http import Http
+from clearance.core.errors import ClearanceError
+from clearance.core.findings import error
+from clearance.core.http import PROXY_REMEDY, Http
+
+_ALWAYS_DIRECT = ("127.0.0.0/8", "::1")
+_WITH_PORT = re.compile(r"(\[.+\]|[^:]+):(\d+)")
 
 
 def http_for(url: str, *, verify: bool = True) -> Http:
     bundles = (os.environ.get(name) for name in ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE"))
-    return Http(_trusting(*filter(None, bundles)) if verify else _trusting_anyone(), proxy=proxy_for(url))
+    tls, proxy = _trusting(*filter(None, bundles)) if verify else _trusting_anyone(), proxy_for(url)
+    try:
+        return Http(tls, proxy=proxy)
+    except ValueError:
+        variable = f"{urlsplit(url).scheme.upper()}_PROXY"
+        raise ClearanceError(
+            error("config.invalid", variable, "This proxy cannot be used.", PROXY_REMEDY)
+        ) from None
 
 
 def server_of(url: str) -> str:
     """The scheme, host and port, without any password in the URL."""
     parts = urlsplit(url)
+    try:
+        _ = parts.port
+    except ValueError:
+        # What stands in the port's place is the start of a password with a raw `/`, `?` or `#`.
+        if "@" in url:
+            return f"{parts.scheme}://{re.split('[/?#]', url.rpartition('@')[2])[0]}"
     return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
 
 
 def proxy_for(url: str) -> str | None:
-    """By `HTTPS_PROXY` and `NO_PROXY`. As in Go, `NO_PROXY` may hold networks, and loopback is direct."""
-    address = urlsplit(url)
-    proxies = getproxies_environment()
-    if (proxy := proxies.get(address.scheme)) is None or address.hostname == "localhost":
+    """By `HTTPS_PROXY` or `HTTP_PROXY`, and by `NO_PROXY` as Go reads it."""
+    address, proxies = urlsplit(url), getproxies_environment()
+    host = address.hostname or ""
+    if not (proxy := proxies.get(address.scheme)) or host == "localhost":
         return None
-    exempt = ",".join([proxies.get("no", ""), "127.0.0.0/8", "::1"])
-    if proxy_bypass_environment(address.netloc, proxies) or _is_in_networks(address.hostname or "", exempt):
+    written = _WITH_PORT.fullmatch(address.netloc.rpartition("@")[2])
+    port = written[2] if written else "443" if address.scheme == "https" else "80"
+    exemptions = (*_ALWAYS_DIRECT, *proxies.get("no", "").lower().split(","))
+    if any(_exempts(entry.strip(), host, port) for entry in exemptions):
         return None
     return proxy if "://" in proxy else f"http://{proxy}"
 
 
-def _is_in_networks(host: str, networks: str) -> bool:
-    for network in networks.split(","):
-        with suppress(ValueError):
-            if ip_address(host) in ip_network(network.strip(), strict=False):
-                return True
-    return False
+def _exempts(entry: str, host: str, port: str) -> bool:
+    if with_port := _WITH_PORT.fullmatch(entry):
+        return with_port[2] == port and _exempts(with_port[1].strip("[]"), host, port)
+    try:
+        return ip_address(host) in ip_network(entry, strict=False)
+    except ValueError:
+        # `corp` covers itself and all below it; `.corp` and `*.corp` only what is below.
+        suffix = "." + entry.removeprefix("*.").removeprefix(".")
+        return entry in ("*", host) or (suffix != "." and host.endswith(suffix))
 
 
 @cache

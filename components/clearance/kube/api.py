@@ -2,22 +2,22 @@
 
 import json
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from enum import StrEnum
 from urllib.parse import urlencode
 
 from clearance.core.errors import ClearanceError
 from clearance.core.findings import error
-from clearance.core.http import Http, NetworkError, RefusedCertificateError, Response, UntrustedTlsError
-from clearance.core.internet import proxy_for, server_of
+from clearance.core.http import NetworkError, RefusedCertificateError, Response, UntrustedTlsError
+from clearance.core.internet import server_of
 from clearance.core.types import Json, dig
-from clearance.kube.kubeconfig import Access, KubeconfigError
-from clearance.kube.login import authenticate
+from clearance.kube.kubeconfig import Access
+from clearance.kube.transport import Channel, Transport
 
 FIELD_MANAGER = "clearance"
 DEFAULT_SECONDS = 30.0
 _LONGEST_DETAIL = 500
-_RENEWABLE = ("auth-provider", "exec", "tokenFile")
+_HEADERS = {"Accept": "application/json, */*", "User-Agent": FIELD_MANAGER}
+_NO_TLS = "As in kubectl, no credential is sent to a `server` that is not https."
 
 
 class Cause(StrEnum):
@@ -61,7 +61,8 @@ class Api:
         self.access = access
         self._base = str(access.cluster["server"]).rstrip("/")
         self._seconds = seconds
-        self._log_in()
+        self.server = server_of(self._base)
+        self._transport = Transport(access)
 
     def get(self, path: str, subject: str, query: Mapping[str, str | int] | None = None) -> Json | None:
         """None on 404. `subject` names what is asked for, should it fail."""
@@ -90,61 +91,39 @@ class Api:
         query: Mapping[str, str | int] | None = None,
         content_type: str = "application/json",
     ) -> Json | None:
-        try:
-            response = self._http.request(
-                method,
-                self._url(path, query),
-                seconds=self._seconds,
-                headers=self._headers | {"Content-Type": content_type},
-                body=None if body is None else json.dumps(body).encode(),
-            )
-        except NetworkError as failure:
-            raise self._no_answer(failure, subject) from None
-        if response.status == 401 and self._renewed():
-            return self.send(method, path, subject, body, query=query, content_type=content_type)
-        self._has_worked |= response.status != 401
+        url, content = self._url(path, query), None if body is None else json.dumps(body).encode()
+
+        def send_over(channel: Channel) -> Response:
+            headers = _HEADERS | channel.headers | {"Content-Type": content_type}
+            try:
+                return channel.http.request(method, url, seconds=self._seconds, headers=headers, body=content)
+            except NetworkError as failure:
+                raise self._no_answer(failure, subject) from None
+
+        response = send_over(channel := self._transport.current())
+        if response.status == 401 and (renewed := self._transport.successor(channel)):
+            response = send_over(channel := renewed)
+        if response.status != 401:
+            self._transport.note_success()
         if response.status == 404:
             return None
         answer = response.json()
         if response.status >= 300 or not isinstance(answer, dict):
-            raise self._refusal(response, subject)
+            raise self._refusal(response.status, answer, subject, channel)
         return answer
 
     def events(self, path: str, subject: str, query: Mapping[str, str], seconds: int) -> Iterator[Json]:
         """The events of a watch, which the server ends after `seconds`."""
-        url = self._url(path, {**query, "timeoutSeconds": seconds})
+        url, channel = self._url(path, {**query, "timeoutSeconds": seconds}), self._transport.current()
+        headers = _HEADERS | channel.headers
         try:
-            for line in self._http.lines(url, seconds=seconds + self._seconds, headers=self._headers):
-                part = Response(200, {}, line)
-                if dig(event := part.json(), "type") is None:
-                    raise self._refusal(replace(part, status=dig(event, "code") or 200), subject)
+            for line in channel.http.lines(url, seconds=seconds + self._seconds, headers=headers):
+                if dig(event := Response(200, {}, line).json(), "type") is None:
+                    status = code if isinstance(code := dig(event, "code"), int) else 200
+                    raise self._refusal(status, event, subject, channel)
                 yield event
         except NetworkError as failure:
             raise self._no_answer(failure, subject) from None
-
-    def _log_in(self) -> None:
-        tls, headers = authenticate(self.access)
-        proxy, server_name = (
-            str(self.access.cluster.get(key) or "") for key in ("proxy-url", "tls-server-name")
-        )
-        try:
-            self.server = server_of(self._base)
-            self._http = Http(tls, proxy=proxy or proxy_for(self._base), server_name=server_name)
-        except (ValueError, ImportError):
-            remedy = "Correct the URL. A SOCKS proxy needs the package PySocks."
-            raise KubeconfigError("The kubeconfig's `server` or its proxy cannot be used.", remedy) from None
-        self._headers = headers | {"Accept": "application/json, */*", "User-Agent": FIELD_MANAGER}
-        self._has_worked = False
-
-    def _renewed(self) -> bool:
-        """A token from a plugin or a file can expire in the middle of a long run."""
-        if not self._has_worked or not any(self.access.user.get(key) for key in _RENEWABLE):
-            return False
-        try:
-            self._log_in()
-        except KubeconfigError:
-            return False
-        return True
 
     def _url(self, path: str, query: Mapping[str, str | int] | None) -> str:
         return f"{self._base}{path}?{urlencode(query)}" if query else self._base + path
@@ -154,15 +133,17 @@ class Api:
         cause = causes.get(type(failure), Cause.UNREACHABLE)
         return ApiError(cause, subject, f"The API server {self.server} cannot be used: {failure}.")
 
-    def _refusal(self, response: Response, subject: str) -> ApiError:
-        status = response.status
-        if status == 401:
-            return ApiError(
-                Cause.REJECTED, subject, f"The API server {self.server} rejects the credential.", status
-            )
+    def _refusal(self, status: int, answer: object, subject: str, channel: Channel) -> ApiError:
         if status < 300:
             message = f"The answer of {self.server} is cut off, or is not from a Kubernetes API server."
-            return ApiError(Cause.FAILED, subject, message, status)
-        detail = str(dig(response.json(), "message") or "no reason given")[:_LONGEST_DETAIL].rstrip(". ")
-        cause = Cause.FORBIDDEN if status == 403 else Cause.FAILED
-        return ApiError(cause, subject, f"The API server {self.server} answered {status}: {detail}.", status)
+        elif status == 401:
+            message = f"The API server {self.server} rejects the credential."
+        else:
+            detail = channel.conceal(str(dig(answer, "message") or "no reason given"))
+            message = (
+                f"The API server {self.server} answered {status}: {detail[:_LONGEST_DETAIL].rstrip('. ')}."
+            )
+        cause = {401: Cause.REJECTED, 403: Cause.FORBIDDEN}.get(status, Cause.FAILED)
+        if cause is not Cause.FAILED and not self.access.has_tls:
+            message = f"{message} {_NO_TLS}"
+        return ApiError(cause, subject, message, status)

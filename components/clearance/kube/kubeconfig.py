@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from clearance.core.config import suggest
+from clearance.core.http import is_plain_url
 from clearance.core.types import Json
 from clearance.core.yamlfile import load_mapping, read_bytes
 
@@ -29,8 +30,13 @@ class KubeconfigError(Exception):
 class Access:
     """The bodies of one `clusters` entry and one `users` entry."""
 
-    cluster: Json
+    cluster: Json = field(repr=False)
     user: Json = field(repr=False)
+
+    @property
+    def has_tls(self) -> bool:
+        """Without it, no credential is sent."""
+        return str(self.cluster["server"]).startswith("https://")
 
 
 def is_contents(kubeconfig: str) -> bool:
@@ -70,6 +76,10 @@ def select(config: Json, context: str | None = None) -> Access:
     if not str(cluster.get("server")).startswith(("https://", "http://")):
         message = f"Context `{name}` leads to no cluster with an http or https `server`."
         raise KubeconfigError(message, "Add the cluster that it names to the kubeconfig.")
+    if not is_plain_url(cluster["server"]):
+        # Not quoted: what looks like its host may be part of a password.
+        message = f"The `server` of context `{name}` is not a valid URL."
+        raise KubeconfigError(message, "Give https://HOST:PORT, and put the credential under `users`.")
     users, user = _entries(config, "user"), str(contexts[name].get("user") or "")
     if user and user not in users:
         raise KubeconfigError(

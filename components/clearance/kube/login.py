@@ -1,29 +1,54 @@
-"""Turns a kubeconfig's server and user into TLS settings and request headers."""
+"""Turns a kubeconfig's server and user into TLS settings and request headers, by kubectl's rules."""
 
 import base64
+import json
 import ssl
+from datetime import UTC, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
-from clearance.core.concurrency import Task, run_tasks
-from clearance.core.types import Json
+from clearance.core import clock
+from clearance.core.types import Json, dig
+from clearance.kube.exec_plugin import run_plugin
 from clearance.kube.kubeconfig import Access, KubeconfigError
 
-_LOGIN_SECONDS = 120
-_LOGIN_KEYS = ("auth-provider", "exec", "tokenFile", "username", "password")
+_IMPERSONATION = {"as": "Impersonate-User", "as-uid": "Impersonate-Uid"}
+_EXCLUSIVE = (
+    ("certificate-authority", "certificate-authority-data"),
+    ("certificate-authority", "insecure-skip-tls-verify"),
+    ("certificate-authority-data", "insecure-skip-tls-verify"),
+    ("client-certificate", "client-certificate-data"),
+    ("client-key", "client-key-data"),
+    ("token", "username"),
+    ("auth-provider", "exec"),
+)
 
 
-def authenticate(access: Access) -> tuple[ssl.SSLContext, dict[str, str]]:
+class Login(NamedTuple):
+    tls: ssl.SSLContext
+    headers: dict[str, str]
+    expires: datetime | None = None
+    """When the plugin wants to be asked again."""
+
+
+def authenticate(access: Access) -> Login:
     """This runs the user's `exec` plugin and reads the files it names: vet an untrusted kubeconfig first."""
+    headers = _impersonation(access.user)
+    if not access.has_tls:
+        return Login(ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT), headers)
+    _refuse_contradictions(access.cluster | access.user)
     try:
-        tls = _server_trust(access.cluster)
-        # Python loads a client key from a file only. It is gone again before the first request.
-        with TemporaryDirectory(prefix="clearance-") as folder:
-            authorization, pair = _login(access, Path(folder))
-            pair = pair or _pem(access.user, "client-certificate") + b"\n" + _pem(access.user, "client-key")
-            if pair.strip():
-                (file := Path(folder, "client.pem")).write_bytes(pair)
-                tls.load_cert_chain(file, password="")
+        authority = _pem(access.cluster, "certificate-authority")
+        tls = _server_trust(authority, verify=access.cluster.get("insecure-skip-tls-verify") is not True)
+        authorization, expires = _authorization(access.user), None
+        pair = (_pem(access.user, "client-certificate") + b"\n" + _pem(access.user, "client-key")).strip()
+        if access.user.get("exec") and not (authorization or pair):
+            embedded = {"certificate-authority-data": base64.b64encode(authority).decode()}
+            issued = run_plugin(access.user["exec"], access.cluster | embedded)
+            authorization, pair, expires = _bearer(issued.token), issued.key_pair, issued.expires
+        if pair:
+            _present(tls, pair)
     except (ssl.SSLError, ValueError, TypeError):
         message = "A certificate or key in the kubeconfig is malformed, or the key is not the certificate's."
         raise KubeconfigError(message, "The `-data` keys take base64 of unencrypted PEM.") from None
@@ -32,21 +57,38 @@ def authenticate(access: Access) -> tuple[ssl.SSLContext, dict[str, str]]:
         raise KubeconfigError(
             message, "Restore the file, or embed it with `kubectl config view --flatten`."
         ) from None
-    headers = {"Authorization": authorization} if authorization else {}
-    if access.user.get("as-groups") or access.user.get("as-user-extra"):
+    return Login(tls, headers | ({"Authorization": authorization} if authorization else {}), expires)
+
+
+def token_expiry(token: str) -> datetime | None:
+    """None unless it is a JWT that says."""
+    try:
+        _, claims, _ = token.strip().split(".")
+        return datetime.fromtimestamp(json.loads(base64.urlsafe_b64decode(claims + "=="))["exp"], UTC)
+    except (ValueError, LookupError, TypeError, OverflowError, OSError, RecursionError):
+        return None
+
+
+def _impersonation(user: Json) -> dict[str, str]:
+    if user.get("as-groups") or user.get("as-user-extra"):
         raise KubeconfigError(
             "The kubeconfig impersonates groups.", "Use `as` alone, or that user's own credentials."
         )
-    if access.user.get("as"):
-        headers["Impersonate-User"] = str(access.user["as"])
-    return tls, headers
+    return {header: str(user[key]) for key, header in _IMPERSONATION.items() if user.get(key)}
 
 
-def _server_trust(cluster: Json) -> ssl.SSLContext:
+def _refuse_contradictions(settings: Json) -> None:
+    for one, other in _EXCLUSIVE:
+        if settings.get(one) and settings.get(other):
+            message = f"The kubeconfig sets both `{one}` and `{other}`, which kubectl refuses."
+            raise KubeconfigError(message, "Remove one of the two.")
+
+
+def _server_trust(authority: bytes, *, verify: bool) -> ssl.SSLContext:
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    if cluster.get("insecure-skip-tls-verify") is True:
+    if not verify:
         tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
-    elif authority := _pem(cluster, "certificate-authority"):
+    elif authority:
         # Go accepts any certificate in the bundle as the end of a chain.
         tls.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
         tls.load_verify_locations(cadata=authority.decode("ascii", "ignore"))
@@ -55,44 +97,55 @@ def _server_trust(cluster: Json) -> ssl.SSLContext:
     return tls
 
 
+def _present(tls: ssl.SSLContext, pair: bytes) -> None:
+    # Python loads a client key from a file only. It is gone again before the first request.
+    with TemporaryDirectory(prefix="clearance-") as folder:
+        (file := Path(folder, "client.pem")).write_bytes(pair + b"\n")
+        tls.load_cert_chain(file, password="")
+
+
 def _pem(body: Json, key: str) -> bytes:
     if data := body.get(f"{key}-data"):
         return base64.b64decode(data)
     return Path(body[key]).read_bytes() if body.get(key) else b""
 
 
-def _login(access: Access, folder: Path) -> tuple[str | None, bytes]:
-    """The Authorization header, and the client certificate and key if a plugin issued them."""
-    if token := access.user.get("token"):
-        return f"Bearer {str(token).strip()}", b""
-    login = {key: access.user[key] for key in _LOGIN_KEYS if access.user.get(key)}
-    if not login:
-        return None, b""
-    task = Task(lambda: _official_login(access.cluster, login, folder), _LOGIN_SECONDS, lambda: (None, b""))
-    [(_, (authorization, pair))] = run_tasks([task])
-    if not authorization and not pair:
-        raise KubeconfigError(
-            "The kubeconfig yields no credential: its plugin failed or stalled, or its token file is gone.",
-            "Run `kubectl version` with this kubeconfig to see why, and log in again.",
+def _authorization(user: Json) -> str:
+    if token := _token(user):
+        return _bearer(token)
+    if user.get("username"):
+        return (
+            "Basic " + base64.b64encode(f"{user['username']}:{user.get('password') or ''}".encode()).decode()
         )
-    return authorization, pair
+    return _bearer(_id_token(user["auth-provider"])) if user.get("auth-provider") else ""
 
 
-def _official_login(cluster: Json, login: Json, folder: Path) -> tuple[str | None, bytes]:
-    # Importing the client takes a second, which a plain token or certificate need not pay.
-    from kubernetes import client, config
+def _bearer(token: str) -> str:
+    return token and f"Bearer {token}"
 
-    single = {
-        "current-context": "only",
-        "contexts": [{"name": "only", "context": {"cluster": "only", "user": "only"}}],
-        "clusters": [{"name": "only", "cluster": cluster}],
-        "users": [{"name": "only", "user": login}],
-    }
-    loaded = client.Configuration()
+
+def _token(user: Json) -> str:
+    """The file wins, since it is the one that gets renewed."""
+    inline = str(user.get("token") or "").strip()
+    if not user.get("tokenFile"):
+        return inline
     try:
-        config.load_kube_config_from_dict(single, client_configuration=loaded, temp_file_path=str(folder))
-    except Exception:
-        # Its errors quote the kubeconfig.
-        return None, b""
-    pair = b"\n".join(Path(file).read_bytes() for file in (loaded.cert_file, loaded.key_file) if file)
-    return loaded.api_key.get("BearerToken", "").strip() or None, pair
+        token = Path(str(user["tokenFile"])).read_text(errors="replace").strip()
+    except OSError:
+        token = ""
+    if not (token or inline):
+        message = f"The kubeconfig yields no credential: {user['tokenFile']} is empty or cannot be read."
+        raise KubeconfigError(message, "Restore the token file.")
+    return token or inline
+
+
+def _id_token(provider: Json) -> str:
+    """Never refreshed: that spends the refresh token, and only kubectl saves its successor."""
+    if dig(provider, "name") != "oidc":
+        remedy = "Use an `exec` plugin, such as gke-gcloud-auth-plugin or kubelogin."
+        raise KubeconfigError("kubectl no longer supports the kubeconfig's `auth-provider`.", remedy)
+    token = str(dig(provider, "config", "id-token") or "").strip()
+    if not (expires := token_expiry(token)) or expires <= clock.now():
+        remedy = "Run any kubectl command once to renew it, or use an `exec` plugin."
+        raise KubeconfigError("The kubeconfig's OIDC `id-token` is missing or has expired.", remedy)
+    return token
