@@ -1,15 +1,21 @@
+import re
 import shutil
 import subprocess
 import sys
+import time
 
 import pytest
 import yaml
 
 from clearance.core.yamlfile import read_documents
+from clearance.kube.connection import Connection
 from clearance.kube.kinds import DEPLOYMENT
+from clearance.sandbox.control_plane import kubeconfig_text
 from clearance.sandbox.tools import ensure_tools
+from tests.cluster.kubeconfigs import cluster_of, jwt
 from tests.support.cli import check, clearance, of_severity
 from tests.support.engine import REPOSITORY
+from tests.support.servers import Reply, serve
 from tests.support.stacks import impersonated
 
 EXAMPLES = REPOSITORY / "examples"
@@ -40,6 +46,32 @@ def test_the_github_workflow_passes_actionlint():
         [actionlint, EXAMPLES / "ci/github-actions.yml"], capture_output=True, text=True, check=False
     )
     assert (done.returncode, done.stdout) == (0, "")
+
+
+def test_the_github_login_gets_a_new_token_whenever_the_last_one_runs_out(tmp_path, monkeypatch):
+    """With the user that the workflow's header gives, for kubectl and for us."""
+    header = (EXAMPLES / "ci/github-actions.yml").read_text().split("\n#\n")[2]
+    shutil.copy(EXAMPLES / "ci/github-token.py", tmp_path)
+    tokens = [jwt(exp=2**32), jwt(exp=time.time() + 10), jwt(exp=2**32 + 1)]
+    issued = iter(tokens)
+    with (
+        serve(lambda _: Reply(body={"value": next(issued)})) as github,
+        serve(lambda _: Reply(), tls=True) as api,
+    ):
+        monkeypatch.setenv("ACTIONS_ID_TOKEN_REQUEST_URL", f"{github.url}/token?api-version=2.0")
+        monkeypatch.setenv("ACTIONS_ID_TOKEN_REQUEST_TOKEN", "the-jobs-own")
+        monkeypatch.setenv("no_proxy", "*")
+        user = yaml.safe_load(re.sub(r"(?m)^#", "", header))
+        (file := tmp_path / "kubeconfig").write_text(kubeconfig_text(cluster_of(api), user))
+        subprocess.run([ensure_tools() / "kubectl", f"--kubeconfig={file}", "get", "--raw", "/"], check=True)
+        ours = Connection(str(file)).open()
+        ours.get("/", "a")
+        ours.get("/", "a")
+    sent = [request.headers["Authorization"].removeprefix("Bearer ") for request in api.requests]
+    assert sent == [tokens[0], tokens[2], tokens[2]]
+    assert {(r.query["audience"], r.headers["Authorization"]) for r in github.requests} == {
+        ("kubernetes", "Bearer the-jobs-own")
+    }
 
 
 @pytest.mark.parametrize("name", ["github-actions.yml", "gitlab-ci.yml"])

@@ -1,7 +1,15 @@
 # Save as .github/workflows/clearance.yml in a project from `clearance init`.
 #
 # No credential is stored. Pulumi Cloud and the API servers trust GitHub's OIDC issuer, and tell the jobs apart
-# by their environment. ci/kubeconfig has a context for each cluster, whose user is `{tokenFile: token}`.
+# by their environment. ci/kubeconfig has a context for each cluster, with this user:
+#
+#   exec:
+#     apiVersion: client.authentication.k8s.io/v1
+#     interactiveMode: Never
+#     command: ./github-token.py   # copy it from beside this file into ci/
+#     args: [kubernetes]           # the audience
+#
+# GitHub's token lasts five minutes, so the plugin asks for a new one as often as a long run needs.
 name: Clearance
 
 on:
@@ -24,6 +32,7 @@ jobs:
     if: github.event_name == 'pull_request'
     runs-on: ubuntu-latest
     permissions:
+      actions: read
       contents: read
       id-token: write
       security-events: write
@@ -40,15 +49,9 @@ jobs:
           python -m venv .venv
           .venv/bin/pip install --no-compile --requirement requirements.txt
           echo "$PWD/.venv/bin" >> "$GITHUB_PATH"
-      - &cluster-login
-        name: Log in to the clusters
-        run: |
-          curl --fail --silent --header "Authorization: Bearer $ACTIONS_ID_TOKEN_REQUEST_TOKEN" \
-            "$ACTIONS_ID_TOKEN_REQUEST_URL&audience=kubernetes" | jq --join-output --exit-status .value > ci/token
-        shell: bash
       - run: clearance check stacks/Pulumi.*.yaml --format sarif > clearance.sarif
       - if: ${{ !cancelled() }}
-        uses: github/codeql-action/upload-sarif@v3
+        uses: github/codeql-action/upload-sarif@v4
         with:
           sarif_file: clearance.sarif
 
@@ -68,7 +71,6 @@ jobs:
         with:
           organization: acme
           requested-token-type: urn:pulumi:token-type:access_token:organization
-      - *cluster-login
       - run: clearance fleet preview --summary "$GITHUB_STEP_SUMMARY"
 
   up:
@@ -86,7 +88,6 @@ jobs:
       - *install
       - *pulumi
       - *pulumi-login
-      - *cluster-login
       - run: clearance fleet up "$STACK" --summary "$GITHUB_STEP_SUMMARY"
         env:
           STACK: ${{ matrix.stack }}
@@ -102,5 +103,4 @@ jobs:
       - *install
       - *pulumi
       - *pulumi-login
-      - *cluster-login
       - run: clearance fleet preview --refresh --expect-no-changes --summary "$GITHUB_STEP_SUMMARY"

@@ -1,7 +1,6 @@
 import json
 import subprocess
 import sys
-from pathlib import Path
 
 import jsonschema
 import pytest
@@ -32,17 +31,6 @@ spec:
   spinnakerConfig:
     config: {}
 """
-
-
-@pytest.fixture
-def write(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-    def write(content, name="Pulumi.test.yaml"):
-        Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
-        return name
-
-    return write
 
 
 @pytest.mark.parametrize("path", sorted(REPOSITORY.glob("stacks/Pulumi.*.yaml")), ids=lambda path: path.name)
@@ -80,6 +68,8 @@ def test_wrong_usage_exits_2(arguments):
         (STACK.replace("workloads", "workload"), "config.unknown-key", 4),
         (STACK.replace("name: odd", "name: 7"), "config.invalid", 6),
         (STACK + "  clearance:gcp: {}\n", "file.invalid", 7),
+        (STACK.replace("config", "confg"), "config.misplaced", 1),
+        (STACK.replace("shop", "{{ namespace }}"), "file.invalid", 5),
         ("just: some\nother: file\n", "file.invalid", 1),
     ],
 )

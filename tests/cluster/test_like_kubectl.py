@@ -124,6 +124,13 @@ def test_neither_sends_a_credential_without_tls(clients, user):
     assert "no credential is sent to a `server` that is not https" in both.complaint
 
 
+def test_both_take_the_last_of_a_repeated_key(clients):
+    with serve(mirror, tls=True) as server:
+        both = clients(cluster_of(server), {"token": "first"})
+        both.file.write_text(both.file.read_text() + "    token: last\n")
+        assert [answer["Authorization"] for answer in both.get()] == ["Bearer last"] * 2
+
+
 def test_the_refresh_token_is_left_to_kubectl(clients):
     def provider(request):
         return Reply(

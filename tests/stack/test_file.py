@@ -33,11 +33,6 @@ def test_other_namespaces_are_left_alone():
     assert parse_stack({"gcp:project": "x", "kubernetes:cluster": "y", "platform:azure": 1}).domains == {}
 
 
-def test_a_section_outside_config_is_an_error(tmp_path):
-    with pytest.raises(ClearanceError, match=r"ignores this key here.*Pulumi.prod.yaml:2"):
-        read(tmp_path, "config:\nclearance:gcp:\n  discover: true\n")
-
-
 def test_problems_in_several_sections_come_at_once_with_their_lines(tmp_path):
     file = read(
         tmp_path,
@@ -86,7 +81,7 @@ config:
     adopt:
   clearance:gcp:
     pool: {workloadIdentityPool: a.svc.id.goog, identityProvider: p}
-    workloads:
+    namespaces:
   clearance:waive:
     - {check: a, subject: b, until: 2027-01-15, reason: c}
 """

@@ -1,27 +1,43 @@
 """`clearance check`: sorts its arguments into stack files, manifests and PEM files, and audits each."""
 
+import io
 import json
 import re
 import subprocess
-from collections.abc import Callable, Sequence
+import sys
+from collections import defaultdict
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
-from clearance.cli import formats
+from clearance.cli import formats, templates
 from clearance.cli.contents import Contents
 from clearance.core.config import suggest
 from clearance.core.errors import ClearanceError
-from clearance.core.findings import error, ordered
+from clearance.core.findings import Severity, error, ordered
 from clearance.core.types import Json
-from clearance.core.yamlfile import Document, load_documents, read_bytes
+from clearance.core.yamlfile import MAX_BYTES, load_documents, read_bytes
 from clearance.planning.domain import Files
 from clearance.stack.audit import Audit, audit_cluster, audit_files, audit_stack
-from clearance.stack.file import STACK_KEYS, Project, StackFile
+from clearance.stack.file import STACK_FILE_NAME, Project, StackFile
+from clearance.stack.slips import is_meant_as_stack_file, lost_config
 
 _DECRYPT_SECONDS = 60
 _PEM_SUFFIXES = (".cer", ".crt", ".der", ".key", ".pem")
 # Inside YAML, a PEM block is indented.
 _PEM_BLOCK = re.compile(rb"^(?:\xef\xbb\xbf)?-----BEGIN ", re.MULTILINE)
+
+
+class _Piped(type(Path())):  # type: ignore[misc]
+    """Standard input, as a path that can be read more than once and leaves no key on disk."""
+
+    content: bytes | None = None
+
+    def open(self, *args: Any, **options: Any) -> Any:
+        # Paths that are derived from this one are of its class too, but are real files.
+        return super().open(*args, **options) if self.content is None else io.BytesIO(self.content)
 
 
 def run(
@@ -42,24 +58,35 @@ def run(
         if path.suffix.lower() in _PEM_SUFFIXES or _PEM_BLOCK.search(content):
             pem_files.append(path)
             return Audit()
-        documents = load_documents(content, str(path))
-        if _is_stack_file(documents):
-            return audit_stack(StackFile.parse(content, path), None, offline=offline)
-        contents.append(Contents.of(str(path), documents))
+        try:
+            documents = load_documents(content, str(path), last_wins=True)
+        except ClearanceError as failure:
+            template = templates.unrendered(content, failure.findings[0])
+            if template and not STACK_FILE_NAME.fullmatch(path.name):
+                return Audit([template])
+            raise
+        if is_meant_as_stack_file(path, documents):
+            return _audit_stack(StackFile.parse(content, path), None, offline)
+        contents.append(Contents.of(path, documents))
         return Audit()
 
-    for path in files:
-        attempt(partial(take, path))
+    for path in dict.fromkeys(files):
+        attempt(partial(take, _standard_input() if str(path) == "-" else path))
     if stack:
         attempt(partial(_audit_named_stack, stack, offline))
     manifests = [manifest for file in contents for manifest in file.manifests]
     others = [document for file in contents for document in file.others]
     if manifests or others or pem_files:
         attempt(partial(audit_files, Files(manifests, pem_files, hosts, trust, others), offline=offline))
-    audit.findings += [finding for file in contents for finding in file.passed_over(audit.everything)]
+    _account_for(contents, audit)
     if not files and not stack:
         attempt(partial(audit_cluster, list(trust), offline=offline))
     return audit
+
+
+def ignoring(audit: Audit, checks: Collection[str]) -> Audit:
+    """What is fatal stays, since it kept other checks from running."""
+    return replace(audit, findings=[finding for finding in audit.findings if finding.check not in checks])
 
 
 def fails(audit: Audit, fail_on: str) -> bool:
@@ -75,10 +102,32 @@ def render(audit: Audit, style: str, fail_on: str) -> str:
     return formats.sarif(findings) if style == "sarif" else formats.json_report(findings)
 
 
-def _is_stack_file(documents: list[Document]) -> bool:
-    if not documents or not isinstance(top := documents[0].value, dict) or "kind" in top:
-        return False
-    return any(key.lower() in STACK_KEYS or key.lower().startswith("clearance:") for key in top)
+def _standard_input() -> Path:
+    path = _Piped(formats.STDIN)
+    path.content = sys.stdin.buffer.read(MAX_BYTES + 1)
+    return path
+
+
+def _account_for(contents: Sequence[Contents], audit: Audit) -> None:
+    """Withdraws verdicts on placeholders, and speaks for whatever no domain spoke of."""
+    lines: dict[str, set[int]] = defaultdict(set)
+    for place in filter(None, (finding.location for finding in audit.everything)):
+        lines[place.file].add(place.line)
+    stand_ins = {place: finding for file in contents for place, finding in file.stand_ins().items()}
+    audit.findings = [
+        stand_ins.get(f.location, f) if f.location and f.severity is not Severity.SKIPPED else f
+        for f in audit.findings
+    ]
+    for remark in (remark for file in contents for remark in file.remarks(lines[file.file])):
+        (audit.fatal if remark.severity is Severity.ERROR else audit.findings).append(remark)
+
+
+def _audit_stack(file: StackFile, decrypted: Json | None, offline: bool) -> Audit:
+    audit = audit_stack(file, decrypted, offline=offline)
+    # Without the state, a new stack cannot be told from one whose file was cut short.
+    if not file.imports_environment and (lost := lost_config(file, file.config())):
+        audit.findings.append(replace(lost, severity=Severity.WARNING))
+    return audit
 
 
 def _audit_named_stack(stack: str, offline: bool) -> Audit:
@@ -93,7 +142,7 @@ def _audit_named_stack(stack: str, offline: bool) -> Audit:
     file = StackFile.read(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
     # A backend or a key service is a connection too.
     decrypted = _decrypt(stack, project) if file.needs_pulumi and not offline else None
-    return audit_stack(file, decrypted, offline=offline)
+    return _audit_stack(file, decrypted, offline)
 
 
 def _decrypt(stack: str, project: Project) -> Json | None:

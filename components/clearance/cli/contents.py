@@ -1,22 +1,33 @@
 """What a YAML file holds, and which parts of it no check took up."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 
+from clearance.cli import templates
 from clearance.core.errors import ClearanceError
-from clearance.core.findings import Finding, Location, error, skipped
+from clearance.core.findings import Finding, Location, error, skipped, warning
 from clearance.core.yamlfile import Document
 
 
 @dataclass(frozen=True)
 class Contents:
     file: str
-    documents: Sequence[Document]
-    """Mappings, in the order of the file. A `List` is unpacked."""
+    documents: list[Document] = field(default_factory=list)
+    """Mappings, in the order of the file. A `List` is unpacked, and a patch is left out."""
+    patches: list[Finding] = field(default_factory=list)
+    repeats: list[Finding] = field(default_factory=list)
 
     @classmethod
-    def of(cls, file: str, documents: Iterable[Document]) -> "Contents":
-        return cls(file, [mapping for document in documents for mapping in _unpacked(document)])
+    def of(cls, path: Path, documents: Iterable[Document]) -> "Contents":
+        contents, is_input = cls(str(path)), templates.is_kustomize_input(path)
+        for document in documents:
+            if is_input or templates.is_patch(document):
+                contents.patches.append(templates.unbuilt(document))
+            else:
+                contents.documents.extend(_unpacked(document))
+                contents.repeats.extend(_repeats(document))
+        return contents
 
     @property
     def manifests(self) -> list[Document]:
@@ -26,15 +37,19 @@ class Contents:
     def others(self) -> list[Document]:
         return [document for document in self.documents if not _is_manifest(document)]
 
-    def passed_over(self, findings: Iterable[Finding]) -> list[Finding]:
-        """What to say where `findings` say nothing, since silence would pass for approval."""
-        lines = {f.location.line for f in findings if f.location and f.location.file == self.file}
+    def stand_ins(self) -> dict[Location, Finding]:
+        """What to say in place of a verdict at these places."""
+        return dict(pair for manifest in self.manifests for pair in templates.placeholders(manifest).items())
+
+    def remarks(self, lines: set[int]) -> list[Finding]:
+        """On the file itself. The domains spoke of these `lines`, and silence would pass for approval."""
         refused = [_refusal(other) for other in self.others if not self._holds_any(other, lines)]
-        if lines or refused:
-            return refused
-        message = "Clearance has no check for what is in it." if self.documents else "The file is empty."
-        finding = skipped("file.nothing-to-check", self.file, message)
-        return [replace(finding, location=Location(self.file, 1))]
+        remarks = [*self.patches, *self.repeats, *refused]
+        if not (lines or refused or self.patches):
+            message = "Clearance has no check for what is in it." if self.documents else "The file is empty."
+            finding = skipped("file.nothing-to-check", self.file, message)
+            remarks.append(replace(finding, location=Location(self.file, 1)))
+        return remarks
 
     def _holds_any(self, document: Document, lines: set[int]) -> bool:
         end = min((later.line for later in self.documents if later.line > document.line), default=None)
@@ -54,6 +69,17 @@ def _unpacked(document: Document) -> Iterator[Document]:
             yield from _unpacked(document.child("items", index))
     else:
         yield document
+
+
+def _repeats(document: Document) -> Iterator[Finding]:
+    """Only kubectl is known to put up with one."""
+    for repeat in document.repeats:
+        if _is_manifest(document):
+            message = f"{repeat} kubectl drops that earlier value."
+            finding = warning("file.repeated-key", document.file, message, "Merge the two.")
+        else:
+            finding = error("file.invalid", document.file, str(repeat), "Keep one of the two.")
+        yield replace(finding, location=Location(document.file, repeat.line))
 
 
 def _refusal(document: Document) -> Finding:

@@ -15,6 +15,7 @@ from clearance.core.report import printable, render_findings, render_table, summ
 from clearance.core.types import Json
 from clearance.core.unknown import digest
 
+STDIN = "<stdin>"
 _SARIF_LEVELS = {Severity.ERROR: "error", Severity.WARNING: "warning", Severity.SKIPPED: "note"}
 
 
@@ -46,14 +47,21 @@ def junit(findings: Sequence[Finding], fail_on: str) -> str:
 
 
 def sarif(findings: Sequence[Finding]) -> str:
+    """A finding without a file is a notification, since one such result makes GitHub refuse the upload."""
     notable = [finding for finding in findings if finding.severity in _SARIF_LEVELS]
+    results, notifications = [], []
+    for finding in notable:
+        if finding.location and finding.location.file != STDIN:
+            results.append(_sarif_result(finding, finding.location))
+        else:
+            notifications.append(_sarif_message(finding) | {"associatedRule": {"id": finding.check}})
     rules = [{"id": check, "name": check} for check in sorted({finding.check for finding in notable})]
-    driver = {"name": "Clearance", "version": version("pulumi-clearance"), "rules": rules}
-    report = {
-        "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
-        "version": "2.1.0",
-        "runs": [{"tool": {"driver": driver}, "results": [_sarif_result(finding) for finding in notable]}],
+    run = {
+        "tool": {"driver": {"name": "Clearance", "version": version("pulumi-clearance"), "rules": rules}},
+        "invocations": [{"executionSuccessful": True, "toolExecutionNotifications": notifications}],
+        "results": results,
     }
+    report = {"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": [run]}
     return json.dumps(report, indent=2)
 
 
@@ -86,20 +94,27 @@ def _junit_case(finding: Finding, fail_on: str) -> ElementTree.Element:
     return case
 
 
-def _sarif_result(finding: Finding) -> Json:
-    location: Json = {"logicalLocations": [{"fullyQualifiedName": finding.subject, "kind": "resource"}]}
-    if finding.location:
-        location["physicalLocation"] = {
-            "artifactLocation": {"uri": _uri(finding.location)},
-            "region": {"startLine": finding.location.line},
-        }
+def _sarif_message(finding: Finding) -> Json:
     # In a SARIF message, square brackets start a link.
     message = f"{finding.subject}: {finding.message} {finding.remedy}".strip()
     return {
-        "ruleId": finding.check,
         "level": _SARIF_LEVELS[finding.severity],
         "message": {"text": message.replace("[", r"\[").replace("]", r"\]")},
-        "locations": [location],
+    }
+
+
+def _sarif_result(finding: Finding, location: Location) -> Json:
+    place = {
+        "logicalLocations": [{"fullyQualifiedName": finding.subject, "kind": "resource"}],
+        "physicalLocation": {
+            "artifactLocation": {"uri": _uri(location)},
+            "region": {"startLine": location.line},
+        },
+    }
+    return {
+        "ruleId": finding.check,
+        **_sarif_message(finding),
+        "locations": [place],
         "partialFingerprints": {"subject/v1": digest(printable(f"{finding.check} {finding.subject}"))},
     }
 

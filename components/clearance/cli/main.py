@@ -43,7 +43,9 @@ def main() -> None:
 
 
 @main.command()
-@click.argument("files", nargs=-1, type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.argument(
+    "files", nargs=-1, type=click.Path(exists=True, dir_okay=False, allow_dash=True, path_type=Path)
+)
 @click.option(
     "--stack",
     "-s",
@@ -64,6 +66,9 @@ def main() -> None:
     show_default=True,
     help="The mildest severity that fails the check.",
 )
+@click.option(
+    "--ignore", metavar="CHECK", multiple=True, help="Leave out the findings with this check id. Repeatable."
+)
 @click.option("--host", "hosts", multiple=True, help="A name that a certificate given as a file must cover.")
 @click.option(
     "--trust",
@@ -77,19 +82,21 @@ def check(
     offline: bool,
     style: str,
     fail_on: str,
+    ignore: tuple[str, ...],
     hosts: tuple[str, ...],
     trust: tuple[str, ...],
 ) -> None:
     """Run the checks, without the engine and without any write.
 
-    A FILE is a stack file, manifests, or a PEM certificate or key. With no FILE and no --stack, it checks the
-    ingress certificates of the current kubeconfig context.
+    A FILE is a stack file, manifests, or a PEM certificate or key, and - is standard input. With no FILE and
+    no --stack, it checks the ingress certificates of the current kubeconfig context.
 
     Exit status: 0 passed, 1 failed, 2 wrong usage.
     """
     from clearance.cli import check as command
 
     audit = command.run(files, stack, hosts=hosts, trust=trust, offline=offline)
+    audit = command.ignoring(audit, ignore)
     click.echo(command.render(audit, style, fail_on))
     sys.exit(int(command.fails(audit, fail_on)))
 

@@ -4,7 +4,7 @@ PyYAML parses. The values are built here from its events, because its own constr
 rules, lets a repeated key win silently, recurses without a limit, and quotes the source in its errors.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -13,14 +13,37 @@ import yaml
 
 from clearance.core.errors import ClearanceError
 from clearance.core.findings import Finding, Location, Severity
-from clearance.core.types import follow
+from clearance.core.types import KeyPath, follow
 from clearance.core.yamlscalars import Dialect, resolve_scalar
 
 MAX_BYTES = 32 * 2**20
 MAX_DEPTH = 100
 MAX_VALUES = 1_000_000
 
+TOO_DEEP = (f"Values are nested more than {MAX_DEPTH} deep.", "Flatten them.")
+
 _STRING_TAGS = ("!", "tag:yaml.org,2002:str", "tag:yaml.org,2002:binary", "tag:yaml.org,2002:timestamp")
+
+
+@dataclass(frozen=True)
+class Repeat:
+    """A key that a mapping sets again."""
+
+    key: str
+    earlier_line: int
+    line: int
+
+    def __str__(self) -> str:
+        return f"The key `{self.key}` is already set on line {self.earlier_line}."
+
+
+@dataclass
+class _Layout:
+    """How the values were written. Mappings and lists go by their `id()`."""
+
+    lines: dict[tuple[int, str | int], int] = field(default_factory=dict)
+    blanks: set[tuple[int, str | int]] = field(default_factory=set)
+    aliased: set[int] = field(default_factory=set)
 
 
 @dataclass(frozen=True)
@@ -28,19 +51,32 @@ class Document:
     value: Any
     file: str
     line: int
-    _lines: dict[tuple[int, str | int], int] = field(default_factory=dict, repr=False)
+    repeats: Sequence[Repeat] = ()
+    """Those that `last_wins` let pass."""
+    _layout: _Layout = field(default_factory=_Layout, repr=False)
 
     def locate(self, *path: str | int) -> Location:
         """The line of the value at `path`, or of the nearest ancestor that exists."""
         value, line = self.value, self.line
         for step in path:
-            if (id(value), step) not in self._lines:
+            if (id(value), step) not in self._layout.lines:
                 break
-            value, line = value[step], self._lines[id(value), step]
+            value, line = value[step], self._layout.lines[id(value), step]
         return Location(self.file, line)
 
     def child(self, *path: str | int) -> "Document":
-        return Document(follow(self.value, path), self.file, self.locate(*path).line, self._lines)
+        return Document(follow(self.value, path), self.file, self.locate(*path).line, (), self._layout)
+
+    def is_aliased(self, value: Any) -> bool:
+        return isinstance(value, dict | list) and id(value) in self._layout.aliased
+
+    def loose_end(self) -> KeyPath:
+        """The path of the last key, if nothing is written after it, not even `null`."""
+        value, path, is_blank = self.value, list[str | int](), False
+        while isinstance(value, dict | list) and value:
+            path.append(next(reversed(value)) if isinstance(value, dict) else len(value) - 1)
+            value, is_blank = follow(value, (path[-1],)), (id(value), path[-1]) in self._layout.blanks
+        return tuple(path) if is_blank else ()
 
 
 def read_bytes(path: Path) -> bytes:
@@ -60,10 +96,15 @@ def read_documents(path: Path, dialect: Dialect = Dialect.KUBERNETES) -> list[Do
     return load_documents(read_bytes(path), str(path), dialect)
 
 
-def load_documents(source: bytes | str, name: str, dialect: Dialect = Dialect.KUBERNETES) -> list[Document]:
-    """Every document that is not empty. `name` stands for the source in messages."""
+def load_documents(
+    source: bytes | str, name: str, dialect: Dialect = Dialect.KUBERNETES, *, last_wins: bool = False
+) -> list[Document]:
+    """Every document that is not empty. `name` stands for the source in messages.
+
+    A repeated key is refused, as Pulumi and Spring do. With `last_wins` it is taken as kubectl takes it.
+    """
     try:
-        return _Builder(yaml.parse(source, Loader=yaml.CSafeLoader), name, dialect).documents()
+        return _Builder(yaml.parse(source, Loader=yaml.CSafeLoader), name, dialect, last_wins).documents()
     except yaml.MarkedYAMLError as failure:
         line = failure.problem_mark.line + 1 if failure.problem_mark else 1
         remedy = "Correct the syntax at or just before this line. Indent with spaces, never tabs."
@@ -72,9 +113,11 @@ def load_documents(source: bytes | str, name: str, dialect: Dialect = Dialect.KU
         raise _refusal(name, 1, "This is not UTF-8 text.", "Save the file as UTF-8.") from None
 
 
-def load_mapping(source: bytes | str, name: str, dialect: Dialect = Dialect.KUBERNETES) -> Document:
+def load_mapping(
+    source: bytes | str, name: str, dialect: Dialect = Dialect.KUBERNETES, *, last_wins: bool = False
+) -> Document:
     """A source that holds one mapping, or nothing."""
-    first, *others = load_documents(source, name, dialect) or [Document({}, name, 1)]
+    first, *others = load_documents(source, name, dialect, last_wins=last_wins) or [Document({}, name, 1)]
     if others:
         raise _refusal(name, others[0].line, "A second document starts here.", "Keep one document only.")
     if not isinstance(first.value, dict):
@@ -98,19 +141,21 @@ class _Anchor:
 class _Builder:
     """Counts an alias at its expanded size, since that is what everything downstream will walk."""
 
-    def __init__(self, events: Iterator[Any], name: str, dialect: Dialect) -> None:
-        self._events, self._name, self._dialect = events, name, dialect
+    def __init__(self, events: Iterator[Any], name: str, dialect: Dialect, last_wins: bool) -> None:
+        self._events, self._name, self._dialect, self._last_wins = events, name, dialect, last_wins
         self._anchors: dict[str, _Anchor] = {}
-        self._lines: dict[tuple[int, str | int], int] = {}
+        self._layout = _Layout()
+        self._repeats: list[Repeat] = []
         self._values = self._characters = self._deepest = 0
-        # Lines are filed under `id()`, so a mapping that is only merged must not be collected.
-        self._merged: list[Any] = []
+        # The layout is filed under `id()`, so what is only merged, or is overwritten, must not be collected.
+        self._dropped: list[Any] = []
 
     def documents(self) -> list[Document]:
         documents = []
         for event in self._events:
             if isinstance(event, yaml.NodeEvent) and (value := self._node(event, 1)) is not None:
-                documents.append(Document(value, self._name, _line(event), self._lines))
+                documents.append(Document(value, self._name, _line(event), self._repeats, self._layout))
+                self._repeats = []
         return documents
 
     def _node(self, event: Any, depth: int) -> Any:
@@ -138,12 +183,13 @@ class _Builder:
             remedy = "Define the anchor before it is used, or quote a value that starts with `*`."
             raise self._refuse(event, "This alias refers to no finished anchor.", remedy)
         self._spend(event, anchor.values, anchor.characters, depth + anchor.height)
+        self._layout.aliased.add(id(anchor.value))
         return anchor.value
 
     def _sequence(self, depth: int) -> list[Any]:
         items: list[Any] = []
         while not isinstance(event := next(self._events), yaml.SequenceEndEvent):
-            self._lines[id(items), len(items)] = _line(event)
+            self._layout.lines[id(items), len(items)] = _line(event)
             items.append(self._node(event, depth + 1))
         return items
 
@@ -153,20 +199,28 @@ class _Builder:
         while not isinstance(event := next(self._events), yaml.MappingEndEvent):
             if not isinstance(event, yaml.ScalarEvent):
                 raise self._refuse(event, "A key must be text.", "Quote a value that starts with `{` or `[`.")
-            key, value = event.value, self._node(next(self._events), depth + 1)
+            key, value = event.value, self._node(start := next(self._events), depth + 1)
             if key == "<<" and not event.style:
                 inherited = self._merge(event, value) | inherited
-            elif key in mapping:
-                message = f"The key `{key}` is already set on line {self._lines[id(mapping), key]}."
-                raise self._refuse(event, message, "Keep one of the two.")
-            else:
-                mapping[key] = value
-                self._lines[id(mapping), key] = _line(event)
+                continue
+            if key in mapping:
+                self._repeat(event, mapping)
+            mapping[key] = value
+            self._layout.lines[id(mapping), key] = _line(event)
+            if value is None and getattr(start, "value", None) == "":
+                self._layout.blanks.add((id(mapping), key))
         mapping.update({key: value for key, value in inherited.items() if key not in mapping})
         return mapping
 
+    def _repeat(self, event: Any, mapping: dict[str, Any]) -> None:
+        repeat = Repeat(event.value, self._layout.lines[id(mapping), event.value], _line(event))
+        if not self._last_wins:
+            raise self._refuse(event, str(repeat), "Keep one of the two.")
+        self._repeats.append(repeat)
+        self._dropped.append(mapping[repeat.key])
+
     def _merge(self, event: Any, value: Any) -> dict[str, Any]:
-        self._merged.append(value)
+        self._dropped.append(value)
         sources = value if isinstance(value, list) else [value]
         if not all(isinstance(source, dict) for source in sources):
             raise self._refuse(event, "`<<` can merge mappings only.", "Point it at an anchored mapping.")
@@ -177,7 +231,7 @@ class _Builder:
         self._characters += characters
         self._deepest = max(self._deepest, depth)
         if depth > MAX_DEPTH:
-            raise self._refuse(event, f"Values are nested more than {MAX_DEPTH} deep.", "Flatten them.")
+            raise self._refuse(event, *TOO_DEEP)
         if self._values > MAX_VALUES or self._characters > MAX_BYTES:
             message = (
                 f"With its aliases expanded, the file holds more than {MAX_VALUES:,} values "

@@ -33,7 +33,8 @@ class Connection:
         if self.kubeconfig is None:
             return self._ambient_access()
         if kubeconfig.is_contents(self.kubeconfig):
-            return kubeconfig.select(load_mapping(self.kubeconfig, f"{KEY}.kubeconfig").value, self.context)
+            contents = load_mapping(self.kubeconfig, f"{KEY}.kubeconfig", last_wins=True)
+            return kubeconfig.select(contents.value, self.context)
         path = Path(self.kubeconfig).expanduser()
         if not os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises on a value that is too long)
             # Not quoted: it may be a credential that was meant as the contents.

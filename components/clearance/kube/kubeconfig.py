@@ -52,7 +52,7 @@ def read_files(paths: Sequence[Path]) -> Json:
     """One kubeconfig from several, in which the first file to define something wins."""
     merged: Json = {"clusters": [], "contexts": [], "users": []}
     for path in paths:
-        config = load_mapping(read_bytes(path), str(path)).value
+        config = load_mapping(read_bytes(path), str(path), last_wins=True).value
         merged["current-context"] = merged.get("current-context") or config.get("current-context")
         for section in ("cluster", "context", "user"):
             merged[f"{section}s"] += [

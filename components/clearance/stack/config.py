@@ -1,9 +1,7 @@
 """The sections of a stack's config, validated all at once."""
 
-import difflib
 import json
 from dataclasses import dataclass
-from importlib import import_module
 from typing import Any
 
 from clearance.cluster.model import ClusterConfig
@@ -12,18 +10,12 @@ from clearance.core.errors import ClearanceError
 from clearance.core.findings import Finding, error
 from clearance.core.types import Json
 from clearance.core.waivers import Waiver, parse_waivers
-from clearance.planning.domain import Domain
+from clearance.core.yamlfile import MAX_DEPTH, TOO_DEEP
 from clearance.stack.file import StackFile
+from clearance.stack.sections import DOMAINS, NAMESPACE, SECTIONS, load_domain, model_of
+from clearance.stack.slips import find_slips, resembles
 
-NAMESPACE = "clearance"
-DOMAINS = ("spinnaker", "gcp", "azure", "certificates")
-SECTIONS = ("cluster", "waive", *DOMAINS)
-
-
-def load_domain(domain: str) -> Domain[Any]:
-    """Imported on demand, so that a stack pays only for the domains that it uses."""
-    section: Domain[Any] = import_module(f"clearance.{domain}.domain").DOMAIN
-    return section
+__all__ = ["DOMAINS", "NAMESPACE", "SECTIONS", "StackConfig", "load_domain", "parse_stack"]
 
 
 @dataclass(frozen=True)
@@ -37,13 +29,15 @@ class StackConfig:
 
 def parse_stack(config: Json, file: StackFile | None = None) -> StackConfig:
     """`config` is by qualified key. Other namespaces than ours are left alone."""
+    if file and (slips := find_slips(file)):
+        raise ClearanceError(*slips)
     raw: Json = {}
     parsed: Json = {}
     problems: list[Finding] = []
     for key, value in config.items():
         try:
             if name := _section_name(key):
-                raw[name] = _decoded(value, empty=[] if name == "waive" else {})
+                raw[name] = _decoded(key, value, empty=[] if name == "waive" else {})
                 parsed[name] = _parse_section(name, raw[name])
         except ClearanceError as failure:
             problems += [file.locate(finding, key) if file else finding for finding in failure.findings]
@@ -56,9 +50,7 @@ def parse_stack(config: Json, file: StackFile | None = None) -> StackConfig:
 def _parse_section(name: str, value: Any) -> Any:
     if name == "waive":
         return parse_waivers(value)
-    return parse(
-        ClusterConfig if name == "cluster" else load_domain(name).model, value, f"{NAMESPACE}:{name}"
-    )
+    return parse(model_of(name), value, f"{NAMESPACE}:{name}")
 
 
 def _section_name(key: str) -> str | None:
@@ -66,20 +58,28 @@ def _section_name(key: str) -> str | None:
     namespace, _, name = key.partition(":")
     if namespace == NAMESPACE and name in SECTIONS:
         return name
-    is_near_miss = name.lower() in SECTIONS and difflib.get_close_matches(
-        namespace.lower(), [NAMESPACE], cutoff=0.8
-    )
-    if namespace == NAMESPACE or is_near_miss:
+    if namespace == NAMESPACE or (name.lower() in SECTIONS and resembles(namespace, NAMESPACE)):
         remedy = suggest(key, [f"{NAMESPACE}:{section}" for section in SECTIONS])
         raise ClearanceError(error("config.unknown-key", key, "This section is not known.", remedy))
     return None
 
 
-def _decoded(value: Any, empty: Any) -> Any:
+def _decoded(key: str, value: Any, empty: Any) -> Any:
     """The engine hands on every section as JSON text, and one without a value as empty text."""
     if value is None or value == "":
         return empty
+    too_deep = ClearanceError(error("file.invalid", key, *TOO_DEEP))
     try:
-        return json.loads(value) if isinstance(value, str) else value
-    except (ValueError, RecursionError):
+        decoded = json.loads(value) if isinstance(value, str) else value
+    except ValueError:
         return value
+    except RecursionError:
+        raise too_deep from None
+    if _is_deeper(decoded, MAX_DEPTH):
+        raise too_deep
+    return decoded
+
+
+def _is_deeper(value: Any, limit: int) -> bool:
+    items = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return limit == 0 or any(_is_deeper(item, limit - 1) for item in items)

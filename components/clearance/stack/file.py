@@ -15,7 +15,7 @@ from clearance.core.yamlfile import Document, load_mapping, read_bytes
 from clearance.core.yamlscalars import Dialect
 
 STACK_KEYS = frozenset({"config", "encryptedkey", "encryptionsalt", "environment", "secretsprovider"})
-_STACK_FILE = re.compile(r"Pulumi\.(.+)\.ya?ml")
+STACK_FILE_NAME = re.compile(r"Pulumi\.(.+)\.ya?ml")
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Project:
 
     def stack_names(self) -> list[str]:
         return sorted(
-            {m[1] for path in self.stack_dir.glob("Pulumi.*") if (m := _STACK_FILE.fullmatch(path.name))}
+            {m[1] for path in self.stack_dir.glob("Pulumi.*") if (m := STACK_FILE_NAME.fullmatch(path.name))}
         )
 
     def qualify(self, key: str) -> str:
@@ -73,18 +73,12 @@ class StackFile:
     @classmethod
     def parse(cls, content: bytes, path: Path) -> "StackFile":
         document = load_mapping(content, str(path), Dialect.PULUMI)
-        if misplaced := [
-            key for key in document.value if key.lower().startswith("clearance:") or key == "Config"
-        ]:
-            remedy = "Indent the sections under a top-level `config:`."
-            finding = error("config.misplaced", misplaced[0], "The engine ignores this key here.", remedy)
-            raise ClearanceError(replace(finding, location=document.locate(misplaced[0])))
-        if not isinstance(document.value.get("config") or {}, dict):
+        if not isinstance(document.value.get("config"), dict | None):
             finding = error(
                 "config.invalid", "config", "Expected a mapping.", "Write it as key: value pairs."
             )
             raise ClearanceError(replace(finding, location=document.locate("config")))
-        named = _STACK_FILE.fullmatch(path.name)
+        named = STACK_FILE_NAME.fullmatch(path.name)
         return cls(named[1] if named else path.stem, Project.around(path.parent), document)
 
     def config(self) -> Json:
@@ -98,6 +92,10 @@ class StackFile:
             for key, value in self._raw().items()
             for path in _secure(value, (self.project.qualify(key),))
         ]
+
+    @property
+    def has_config(self) -> bool:
+        return self.document.value.get("config") is not None
 
     @property
     def needs_pulumi(self) -> bool:
