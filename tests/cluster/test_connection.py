@@ -61,7 +61,10 @@ def test_a_pods_own_account_is_the_last_resort(admin, token, tmp_path, monkeypat
     assert whoami(Connection()).startswith("system:serviceaccount:")
 
 
-def test_impersonation_is_honoured_and_no_key_stays_on_disk(sandbox, tmp_path, monkeypatch):
+@pytest.mark.parametrize("is_linux", [True, False])
+def test_impersonation_is_honoured_and_no_key_stays_on_disk(sandbox, tmp_path, monkeypatch, is_linux):
+    if not is_linux:
+        monkeypatch.delattr("os.memfd_create", raising=False)
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     access = Connection(str(sandbox.kubeconfig)).access()
     assert whoami(Connection(kubeconfig_text(access.cluster, access.user | {"as": "ada"}))) == "ada"

@@ -1,9 +1,7 @@
 """`clearance check`: sorts its arguments into stack files, manifests and PEM files, and audits each."""
 
 import io
-import json
 import re
-import subprocess
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
@@ -14,17 +12,15 @@ from typing import Any
 
 from clearance.cli import formats, templates
 from clearance.cli.contents import Contents
-from clearance.core.config import suggest
 from clearance.core.errors import ClearanceError
-from clearance.core.findings import Severity, error, ordered
-from clearance.core.types import Json
+from clearance.core.findings import Severity, ordered
 from clearance.core.yamlfile import MAX_BYTES, load_documents, read_bytes
 from clearance.planning.domain import Files
-from clearance.stack.audit import Audit, audit_cluster, audit_files, audit_stack
-from clearance.stack.file import STACK_FILE_NAME, Project, StackFile
-from clearance.stack.slips import is_meant_as_stack_file, lost_config
+from clearance.stack.audit import Audit, audit_cluster, audit_files
+from clearance.stack.file import STACK_FILE_NAME, StackFile
+from clearance.stack.named import audit_named_stack, audit_stack_file
+from clearance.stack.slips import is_meant_as_stack_file
 
-_DECRYPT_SECONDS = 60
 _PEM_SUFFIXES = (".cer", ".crt", ".der", ".key", ".pem")
 # Inside YAML, a PEM block is indented.
 _PEM_BLOCK = re.compile(rb"^(?:\xef\xbb\xbf)?-----BEGIN ", re.MULTILINE)
@@ -66,14 +62,14 @@ def run(
                 return Audit([template])
             raise
         if is_meant_as_stack_file(path, documents):
-            return _audit_stack(StackFile.parse(content, path), None, offline)
+            return audit_stack_file(StackFile.parse(content, path), None, offline=offline)
         contents.append(Contents.of(path, documents))
         return Audit()
 
     for path in dict.fromkeys(files):
         attempt(partial(take, _standard_input() if str(path) == "-" else path))
     if stack:
-        attempt(partial(_audit_named_stack, stack, offline))
+        attempt(partial(audit_named_stack, stack, Path.cwd(), offline=offline))
     manifests = [manifest for file in contents for manifest in file.manifests]
     others = [document for file in contents for document in file.others]
     if manifests or others or pem_files:
@@ -120,45 +116,3 @@ def _account_for(contents: Sequence[Contents], audit: Audit) -> None:
     ]
     for remark in (remark for file in contents for remark in file.remarks(lines[file.file])):
         (audit.fatal if remark.severity is Severity.ERROR else audit.findings).append(remark)
-
-
-def _audit_stack(file: StackFile, decrypted: Json | None, offline: bool) -> Audit:
-    audit = audit_stack(file, decrypted, offline=offline)
-    # Without the state, a new stack cannot be told from one whose file was cut short.
-    if not file.imports_environment and (lost := lost_config(file, file.config())):
-        audit.findings.append(replace(lost, severity=Severity.WARNING))
-    return audit
-
-
-def _audit_named_stack(stack: str, offline: bool) -> Audit:
-    project = Project.around(Path.cwd())
-    path = project.stack_path(stack)
-    if not path.is_file():
-        names = project.stack_names()
-        remedy = suggest(stack, names) if names else "Run this in the folder of a Pulumi project."
-        raise ClearanceError(
-            error("config.unknown-stack", f"stack/{stack}", f"There is no {path.name}.", remedy)
-        )
-    file = StackFile.read(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
-    # A backend or a key service is a connection too.
-    decrypted = _decrypt(stack, project) if file.needs_pulumi and not offline else None
-    return _audit_stack(file, decrypted, offline)
-
-
-def _decrypt(stack: str, project: Project) -> Json | None:
-    """None without the CLI, the backend or the key, as in a pull request."""
-    command = ["pulumi", "config", "--json", "--show-secrets", "--non-interactive", f"--stack={stack}"]
-    try:
-        done = subprocess.run(
-            command,
-            cwd=project.folder,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            check=True,
-            timeout=_DECRYPT_SECONDS,
-        )
-    except (OSError, subprocess.SubprocessError):
-        return None
-    return {
-        key: entry.get("objectValue", entry.get("value")) for key, entry in json.loads(done.stdout).items()
-    }

@@ -2,7 +2,10 @@
 
 import base64
 import json
+import os
 import ssl
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,6 +16,7 @@ from clearance.core.types import Json, dig
 from clearance.kube.exec_plugin import run_plugin
 from clearance.kube.kubeconfig import Access, KubeconfigError
 
+_OPEN_FILES = Path("/proc/self/fd")
 _IMPERSONATION = {"as": "Impersonate-User", "as-uid": "Impersonate-Uid"}
 _EXCLUSIVE = (
     ("certificate-authority", "certificate-authority-data"),
@@ -98,10 +102,21 @@ def _server_trust(authority: bytes, *, verify: bool) -> ssl.SSLContext:
 
 
 def _present(tls: ssl.SSLContext, pair: bytes) -> None:
-    # Python loads a client key from a file only. It is gone again before the first request.
-    with TemporaryDirectory(prefix="clearance-") as folder:
-        (file := Path(folder, "client.pem")).write_bytes(pair + b"\n")
-        tls.load_cert_chain(file, password="")
+    with _as_file(pair + b"\n") as path:
+        tls.load_cert_chain(path, password="")
+
+
+@contextmanager
+def _as_file(content: bytes) -> Iterator[Path]:
+    """Python loads a client key from a path only. On Linux, that need not be on a disk."""
+    if hasattr(os, "memfd_create") and _OPEN_FILES.is_dir():
+        with os.fdopen(os.memfd_create("client.pem"), "wb", buffering=0) as memory:
+            memory.write(content)
+            yield _OPEN_FILES / str(memory.fileno())
+    else:
+        with TemporaryDirectory(prefix="clearance-") as folder:
+            (file := Path(folder, "client.pem")).write_bytes(content)
+            yield file
 
 
 def _pem(body: Json, key: str) -> bytes:
