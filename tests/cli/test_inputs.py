@@ -69,11 +69,12 @@ def piped(content, *arguments):
         ("{{- if .Values.enabled }}\n" + APPLICATION + "{{- end }}\n", 1),
         ("{% for shop in shops %}\n" + APPLICATION, 1),
         (IDENTITY, 6),
+        (APPLICATION.replace(ADDRESS, "{{ account }}").replace("\n", "\r\n").encode("utf-16"), 10),
         (BROKEN.replace("shop", "${NAMESPACE}"), 5),
         ("- {op: replace, path: /spec/image, value: cart}\n", 1),
         (BROKEN + "      $patch: replace\n", 1),
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_a_template_or_a_patch_is_skipped_with_advice(write, content, line):
     status, findings = check("--offline", write(content, "a.yaml"))
@@ -113,6 +114,14 @@ def test_a_repeated_key_in_a_manifest_is_a_warning_and_is_read_as_kubectl_reads_
     command = [ensure_tools() / "kubectl", "label", "--local", "--output=json", f"--filename={file}", "a=b"]
     theirs = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
     assert load_mapping(content, file, last_wins=True).value["spec"] == theirs["spec"]
+
+
+def test_another_tools_file_with_a_config_key_does_not_pass_for_a_stack(write):
+    assert said(write("config: {replicas: 2}\n", "values.yaml")) == (
+        0,
+        [("file.nothing-to-check", "skipped", 1)],
+    )
+    assert said(write("config: {}\n")) == (0, [])
 
 
 def test_a_repeated_key_in_any_other_file_is_an_error(write):

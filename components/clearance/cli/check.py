@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from clearance.cli import formats, templates
-from clearance.cli.contents import Contents
+from clearance.cli.contents import Contents, nothing_to_check
 from clearance.core.errors import ClearanceError
 from clearance.core.findings import Severity, ordered
 from clearance.core.yamlfile import MAX_BYTES, load_documents, read_bytes
@@ -19,7 +19,7 @@ from clearance.planning.domain import Files
 from clearance.stack.audit import Audit, audit_cluster, audit_files
 from clearance.stack.file import STACK_FILE_NAME, StackFile
 from clearance.stack.named import audit_named_stack, audit_stack_file
-from clearance.stack.slips import is_meant_as_stack_file
+from clearance.stack.slips import has_sections, is_meant_as_stack_file
 
 _PEM_SUFFIXES = (".cer", ".crt", ".der", ".key", ".pem")
 # Inside YAML, a PEM block is indented.
@@ -62,7 +62,7 @@ def run(
                 return Audit([template])
             raise
         if is_meant_as_stack_file(path, documents):
-            return audit_stack_file(StackFile.parse(content, path), None, offline=offline)
+            return _audit_given_stack(StackFile.parse(content, path), path, offline)
         contents.append(Contents.of(path, documents))
         return Audit()
 
@@ -96,6 +96,14 @@ def render(audit: Audit, style: str, fail_on: str) -> str:
     if style == "junit":
         return formats.junit(findings, fail_on)
     return formats.sarif(findings) if style == "sarif" else formats.json_report(findings)
+
+
+def _audit_given_stack(file: StackFile, path: Path, offline: bool) -> Audit:
+    audit = audit_stack_file(file, None, offline=offline)
+    # Other tools' files have a `config` too, such as the values of a Helm chart.
+    if not STACK_FILE_NAME.fullmatch(path.name) and not has_sections(file.config()):
+        audit.findings.append(nothing_to_check(str(path), "It has no `clearance:` section."))
+    return audit
 
 
 def _standard_input() -> Path:

@@ -47,13 +47,16 @@ class Contents:
         remarks = [*self.patches, *self.repeats, *refused]
         if not (lines or refused or self.patches):
             message = "Clearance has no check for what is in it." if self.documents else "The file is empty."
-            finding = skipped("file.nothing-to-check", self.file, message)
-            remarks.append(replace(finding, location=Location(self.file, 1)))
+            remarks.append(nothing_to_check(self.file, message))
         return remarks
 
     def _holds_any(self, document: Document, lines: set[int]) -> bool:
         end = min((later.line for later in self.documents if later.line > document.line), default=None)
         return any(document.line <= line and (end is None or line < end) for line in lines)
+
+
+def nothing_to_check(file: str, message: str) -> Finding:
+    return replace(skipped("file.nothing-to-check", file, message), location=Location(file, 1))
 
 
 def _is_manifest(document: Document) -> bool:

@@ -22,7 +22,11 @@ _PLACEHOLDER = re.compile(r"\$\{[A-Za-z_][^{}]*\}|^\$[A-Z_][A-Z0-9_]*$|\$\([A-Z_
 
 def unrendered(content: bytes, refusal: Finding) -> Finding | None:
     """In place of a syntax error, if that is on a line with a Helm or Jinja action."""
-    if refusal.location and _ACTION.search(b"".join(content.splitlines()[refusal.location.line - 1 :][:1])):
+    # Without its NULs, UTF-16 shows the same braces and line ends.
+    lines = content.replace(b"\0", b"").splitlines()
+    if refusal.location and any(
+        map(_ACTION.search, lines[refusal.location.line - 1 : refusal.location.line])
+    ):
         return _unfinished(refusal.location, "This is a template")
     return None
 

@@ -6,7 +6,7 @@ was meant for us but does not reach us, or that has lost its value, must never p
 
 import difflib
 import re
-from collections.abc import Iterator, Mapping, Sequence, Set
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, get_args, get_origin
@@ -31,8 +31,7 @@ def is_meant_as_stack_file(path: Path, documents: Sequence[Document]) -> bool:
     if not isinstance(top := documents[0].value, dict) or "kind" in top:
         return False
     inner = [key for value in top.values() if isinstance(value, dict) for key in value]
-    has_section = any(key.lower().startswith(f"{NAMESPACE}:") for key in (*top, *inner))
-    return has_section or any(key.lower() in STACK_KEYS for key in top)
+    return has_sections([*top, *inner]) or any(key.lower() in STACK_KEYS for key in top)
 
 
 def find_slips(file: StackFile) -> list[Finding]:
@@ -46,13 +45,17 @@ def find_slips(file: StackFile) -> list[Finding]:
 
 def lost_config(file: StackFile | None, values: Json) -> Finding | None:
     """A new stack's file looks like one that was cut short, so only the state can tell if this counts."""
-    if any(key.startswith(f"{NAMESPACE}:") for key in values) or (file and file.has_config):
+    if has_sections(values) or (file and file.has_config):
         return None
     message = "The stack file has no `config`, as if it were new or had been cut short."
     finding = error(
         "config.missing", "config", message, "Restore it. To declare nothing, write `config: {}`."
     )
     return replace(finding, location=file.document.locate() if file else None)
+
+
+def has_sections(keys: Iterable[str]) -> bool:
+    return any(key.lower().startswith(f"{NAMESPACE}:") for key in keys)
 
 
 def resembles(word: str, *names: str) -> str | None:
