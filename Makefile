@@ -3,6 +3,9 @@ BIN := .venv/bin
 # Two workers keep two cores busy; more would only fight over one control plane.
 PYTEST := $(BIN)/pytest -n 2 --dist worksteal
 
+# Many images set this, and then each of the engine's processes compiles its imports on every run.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test trials lint bench docs
 
 demo: .venv/installed

@@ -21,6 +21,7 @@ from clearance.core.report import render_table
 from clearance.core.types import Json
 from clearance.gcp.domain import plan
 from clearance.gcp.model.config import GcpConfig
+from clearance.planning.plan import Ruling
 from clearance.sandbox.sandbox import Sandbox, throwaway
 from clearance.sandbox.tools import ensure_tools
 from clearance.sandbox.world import manifest
@@ -123,7 +124,7 @@ class Race:
 
     def _objects(self, namespace: str) -> Json:
         config = GcpConfig.model_validate(gcp(namespace, *self._names))
-        wanted = plan(config, site_for(None, self._sandbox.folder)).objects
+        wanted = plan(config, site_for(None, self._sandbox.folder)).writes(Ruling()).objects
         items = [
             manifest("v1", "ConfigMap", namespace, item.ref.name, data=item.body["data"]) for item in wanted
         ]

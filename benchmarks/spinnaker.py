@@ -11,8 +11,9 @@ from clearance.core.config import parse
 from clearance.core.report import render_table
 from clearance.core.types import Json
 from clearance.planning.ownership import Owner
+from clearance.planning.plan import Plan, Ruling
 from clearance.planning.run import Run
-from clearance.spinnaker.domain import SpinnakerPlan, plan
+from clearance.spinnaker.domain import plan
 from clearance.spinnaker.model.config import SpinnakerConfig
 from tests.spinnaker.support import kubeconfig, kubernetes
 from tests.support.servers import Reply, Request, serve
@@ -33,7 +34,7 @@ def median_seconds(work: Callable[[], object]) -> float:
     return statistics.median(samples)
 
 
-def planned(accounts: list[Json]) -> SpinnakerPlan:
+def planned(accounts: list[Json]) -> Plan:
     """Without a cluster a plan still renders the whole file, in order to measure it."""
     return plan(parse(SpinnakerConfig, {"accounts": accounts}, "spinnaker"), SITE)
 
@@ -48,9 +49,9 @@ def rendering() -> list[str]:
         | {"permissions": {"READ": ["dev"], "WRITE": ["ops"]}}
         for index in range(RENDERED)
     ]
-    assert len(planned(accounts).outputs["accounts"]) == RENDERED
+    assert len(planned(accounts).writes(Ruling()).outputs["accounts"]) == RENDERED
     ours, baseline = (
-        median_seconds(lambda: planned(accounts)),
+        median_seconds(lambda: planned(accounts).writes(Ruling())),
         median_seconds(lambda: yaml.safe_dump(accounts)),
     )
     return row(f"parse, check and render {RENDERED} accounts", ours, "yaml.safe_dump of them", baseline)

@@ -19,7 +19,6 @@ config:
   clearance:azure:
     clusters:
       - {name: blue, namespace: org-acme}
-  clearance:certificates:
-    warnDays: 30
+  clearance:certificates: {}
 # For the sandbox's public passphrase, so that `pulumi stack init demo` leaves this file as it is.
 encryptionsalt: v1:6ZvwjlBk4jE=:v1:UM6vH17Cq/UeDiEQ:hDwQRyenSMGZJboY4lmEhZtGnUM0qQ==

@@ -7,22 +7,23 @@ from pathlib import Path
 from typing import Any
 
 import pulumi
-from pulumi.runtime import config as engine_config
 from pydantic.alias_generators import to_snake
 
+from clearance.cluster import sdk
 from clearance.cluster.component import Cluster
-from clearance.cluster.inputs import Inputs, concatenated
-from clearance.core.check_resource import as_run_error
+from clearance.cluster.inputs import Inputs, as_run_error, concatenated
 from clearance.core.types import Json, KeyPath, follow
 from clearance.stack.config import NAMESPACE, parse_stack
 from clearance.stack.file import Project, StackFile
+from clearance.stack.slips import lost_config
 
 
 def main() -> None:
     """Declare what the stack's config asks for."""
     with as_run_error(Inputs()):
         file = _stack_file()
-    run(engine_config.get_config_env() | engine_config.CONFIG.get(), file=file)
+    values = sdk.config_values()
+    _declare(values, file, None, ()).keeper.doubt = lost_config(file, values)
 
 
 def run(
@@ -36,6 +37,12 @@ def run(
 
     The values at `secret_paths` are secret, as are those that `file` has as `secure:`.
     """
+    _declare(values, file, project_dir, secret_paths)
+
+
+def _declare(
+    values: Json, file: StackFile | None, project_dir: Path | None, secret_paths: Sequence[KeyPath]
+) -> Cluster:
     with as_run_error(Inputs()):
         config = parse_stack(values, file)
     sections = {f"{NAMESPACE}:{name}": value for name, value in config.raw.items()}
@@ -55,7 +62,8 @@ def run(
         findings.append(outputs.pop("findings"))
         for name, output in outputs.items():
             pulumi.export(name, output)
-    pulumi.export("findings", concatenated(findings))
+    pulumi.export("findings", concatenated([*findings, cluster.kept]))
+    return cluster
 
 
 def _stack_file() -> StackFile | None:

@@ -2,18 +2,17 @@ from dataclasses import dataclass
 
 import pytest
 
-from clearance.azure.decide.assembly import AzurePlan
-from clearance.azure.domain import plan
+from clearance.azure.domain import DOMAIN
 from clearance.azure.model.config import KEY, AzureConfig
 from clearance.core.config import parse
 from clearance.core.findings import Severity, ordered
 from tests.azure.scene import Organization, rsa_key
-from tests.support.sites import checks, findings_of, land
+from tests.support.sites import Evaluated, checks
 
 
 @dataclass
 class Outcome:
-    plan: AzurePlan
+    plan: Evaluated
     findings: list
 
     @property
@@ -53,8 +52,8 @@ def org(new_organization):
 def preview(site):
     def run(where=None, **config):
         where = where or site()
-        planned = plan(parse(AzureConfig, config, KEY), where)
-        return Outcome(planned, ordered(findings_of(planned, where)))
+        planned = Evaluated(DOMAIN, parse(AzureConfig, config, KEY), where)
+        return Outcome(planned, ordered(planned.findings))
 
     return run
 
@@ -65,7 +64,7 @@ def up(site, preview):
 
     def run(adopt=False, **config):
         outcome = preview(site(adopt=adopt), **config)
-        land(outcome.plan, site(adopt=adopt))
+        outcome.plan.land()
         assert preview(site(adopt=adopt), **config).stored == outcome.stored
         return outcome
 

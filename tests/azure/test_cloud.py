@@ -89,8 +89,8 @@ def test_the_client_id_flows_in_and_the_cluster_waits_for_everything(deploy):
     (patch,), (guard,) = of_type(registered, "Patch"), of_type(registered, "AzureUsageGuard")
     assert len(cloud) == 4
     assert cloud | {written.name} <= set(patch.depends_on) & set(guard.depends_on)
-    # Nothing is retained, so the guard is asked before any of it is deleted.
-    assert not any(r.retain_on_delete for r in registered if r.name in cloud or r in (written, guard))
+    # Neither is retained, so the guard is asked before any of it is deleted.
+    assert not any(r.retain_on_delete for r in registered if r is guard or r.type.startswith("azure-"))
 
 
 def test_retain_covers_azure_too(deploy):

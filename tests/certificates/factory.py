@@ -21,6 +21,7 @@ from clearance.certificates.x509.chain import Standard
 from clearance.certificates.x509.trust import Trust
 from clearance.core import clock
 from clearance.core.findings import Severity
+from clearance.core.probe import Order, judge
 from clearance.sandbox import world
 
 NOW = clock.now()
@@ -145,7 +146,7 @@ def only(findings, check):
 
 def verdict_of(site, **config):
     probe = plan(CertificatesConfig.model_validate({"trust": [ROOT.pem]} | config), site).probe
-    return probe.function(probe.request, {})
+    return judge(Order(probe=probe), {})
 
 
 def tls_secret(namespace, name, leaf=LEAF, chain=MIDDLE.pem):

@@ -3,6 +3,8 @@
 import pytest
 
 from clearance.certificates.read.references import GATEWAY, REFERENCE_GRANT
+from clearance.cli import certificate_table
+from clearance.core import clock
 from clearance.core.findings import Severity
 from clearance.core.yamlfile import load_documents
 from clearance.kube.kinds import SECRET
@@ -79,7 +81,8 @@ def test_the_table_is_by_soonest_expiry(admin, namespace, site):
         *served(namespace, "c", EXPIRED),
         *served(namespace, "d", issue(MIDDLE, ["other.example.com"], days=(-9, 99))),
     )
-    rows = verdict_of(site(deploying=False), namespaces=[namespace]).table.rows
+    checked = verdict_of(site(deploying=False), namespaces=[namespace])
+    rows = certificate_table.rows(checked.credentials, clock.now())
     assert [(row[0], row[2], row[5]) for row in rows] == [
         (day(-2), "error", "Ingress/c"),
         (day(8), "warning", "Ingress/b"),

@@ -1,12 +1,13 @@
 import pytest
 
-from clearance.cluster.writer import RESOURCE, former_resource
+from clearance.cluster.writer import former_resource
 from clearance.core.unknown import UNKNOWN
 from clearance.kube import patching
 from clearance.kube.connection import Connection
 from clearance.kube.kinds import CONFIG_MAP, NAMESPACE, SECRET
-from clearance.planning.ownership import OWNER, Action, Owner, claim, contains, patch_mark
-from clearance.planning.plan import DesiredObject, FieldPatch, Mode, Plan
+from clearance.planning.ownership import OWNER, RESOURCE, Owner, contains, patch_mark
+from clearance.planning.plan import DesiredObject, FieldPatch, Mode, Writes
+from clearance.planning.settlement import claim, settle
 from clearance.sandbox.world import manifest
 from tests.support.access import gateway
 
@@ -21,30 +22,28 @@ def live(owner=None, **body):
 @pytest.mark.parametrize(
     ("mode", "found", "inherited", "adopt", "action", "is_refused"),
     [
-        (Mode.WRITE, None, False, False, Action.APPLY, False),
-        (Mode.WRITE, live(US.name), False, False, Action.APPLY, False),
-        (Mode.WRITE, live(), True, False, Action.APPLY, False),
-        (Mode.WRITE, live(), False, True, Action.APPLY, False),
-        (Mode.WRITE, live(), False, False, Action.OBSERVE, True),
-        (Mode.WRITE, live("other/stack"), True, False, Action.OBSERVE, True),
-        (Mode.WRITE, live(US.name, immutable=True, data={"a": "old"}), False, False, Action.FREEZE, True),
-        (Mode.HOLD, live(US.name), False, False, Action.FREEZE, False),
-        (Mode.HOLD, live(), True, True, Action.OBSERVE, False),
+        (Mode.WRITE, None, False, False, Mode.WRITE, False),
+        (Mode.WRITE, live(US.name), False, False, Mode.WRITE, False),
+        (Mode.WRITE, live(), True, False, Mode.WRITE, False),
+        (Mode.WRITE, live(), False, True, Mode.WRITE, False),
+        (Mode.WRITE, live(), False, False, Mode.RELEASE, True),
+        (Mode.WRITE, live("other/stack"), True, False, Mode.RELEASE, True),
+        (Mode.WRITE, live(US.name, immutable=True, data={"a": "old"}), False, False, Mode.HOLD, True),
+        (Mode.HOLD, live(US.name), False, False, Mode.HOLD, False),
+        (Mode.HOLD, live(), True, True, Mode.RELEASE, False),
         (Mode.HOLD, None, False, False, None, False),
-        (Mode.RELEASE, live(US.name), False, False, Action.OBSERVE, False),
+        (Mode.RELEASE, live(US.name), False, False, Mode.RELEASE, False),
     ],
 )
 def test_what_becomes_of_an_object(mode, found, inherited, adopt, action, is_refused):
     desired = DesiredObject(REF, {"data": {"a": "new"}}, mode, inherited=lambda _: inherited)
     claimed, refusal = claim(desired, found, Owner(US.name, adopt))
-    assert (claimed and claimed.action, refusal is not None) == (action, is_refused)
+    assert (claimed and claimed.mode, refusal is not None) == (action, is_refused)
 
 
 def test_a_secret_of_another_type_is_never_replaced():
-    refusal = US.refusal(
-        DesiredObject(SECRET.ref("a", "b"), isolated=True), live(US.name, type="kubernetes.io/tls")
-    )
-    assert (refusal.check, refusal.blocks) == ("cluster.immutable", False)
+    refusal = US.refusal(DesiredObject(SECRET.ref("a", "b")), live(US.name, type="kubernetes.io/tls"))
+    assert refusal.check == "cluster.immutable"
 
 
 def test_two_stacks_cannot_patch_the_same_fields():
@@ -115,11 +114,13 @@ def test_nothing_is_created_in_a_namespace_that_is_being_deleted(site, admin, ne
     dying, healthy = new_namespace(), new_namespace()
     admin.patch(NAMESPACE.ref("", dying), {"metadata": {"finalizers": ["example.com/hold"]}})
     admin.delete(NAMESPACE.ref("", dying))
-    doomed, fine = (DesiredObject(CONFIG_MAP.ref(home, "a"), isolated=True) for home in (dying, healthy))
+    doomed, fine = (
+        DesiredObject(CONFIG_MAP.ref(home, "a"), credentials=(home,)) for home in (dying, healthy)
+    )
     pointer = FieldPatch(CONFIG_MAP.ref(healthy, "b"), "pointer", {}, after=[doomed.ref])
-    settled = site().settle(Plan(objects=[doomed, fine], patches=[pointer]))
-    assert ([claimed.desired for claimed in settled.claims], settled.patches) == ([fine], [])
-    assert [(f.check, f.blocks) for f in settled.findings] == [("cluster.namespace-terminating", False)]
+    settled = settle(Writes(objects=[doomed, fine], patches=[pointer]), site())
+    assert (settled.objects, settled.patches) == ([fine], [])
+    assert [(f.check, f.credential) for f in settled.findings] == [("cluster.namespace-terminating", dying)]
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,8 @@ from clearance.core.config import ConfigModel
 from clearance.core.findings import error, warning
 from clearance.core.unknown import b64
 from clearance.kube.kinds import CONFIG_MAP, SECRET
-from clearance.planning.plan import DesiredObject, FieldPatch, Mode, Plan
+from clearance.planning.domain import Domain
+from clearance.planning.plan import DesiredObject, FieldPatch, Mode, Plan, Writes
 
 
 class ToyConfig(ConfigModel):
@@ -23,12 +24,12 @@ def plan(config, site):
         return DesiredObject(CONFIG_MAP.ref(config.namespace, name), {"data": {"value": value}}, mode)
 
     verdicts = {"bad": error, "odd": warning}
-    return Plan(
-        findings=[
-            verdicts[v](f"toy.{v}", f"toy/{n}", "It is so.", "Mend it.")
-            for n, v in config.maps.items()
-            if v in verdicts
-        ],
+    findings = [
+        verdicts[v](f"toy.{v}", f"toy/{n}", "It is so.", "Mend it.")
+        for n, v in config.maps.items()
+        if v in verdicts
+    ]
+    writes = Writes(
         objects=[
             *(config_map(name, value) for name, value in config.maps.items()),
             *(
@@ -42,18 +43,13 @@ def plan(config, site):
         ],
         outputs={"maps": dict(config.maps)},
     )
+    return Plan(findings=findings, writes=lambda _: writes)
+
+
+# A ledger finds its domain by name, and this one needs no more of it than another's defaults.
+TOY = Domain(name="certificates", key="toy", model=ToyConfig, plan=plan, delivers=True)
 
 
 class Toy(PlannedComponent):
     def __init__(self, name, *, cluster, opts=None, **arguments):
-        super().__init__(
-            "Toy",
-            name,
-            cluster=cluster,
-            section="toy",
-            model=ToyConfig,
-            arguments=arguments,
-            planner=plan,
-            waive=(),
-            opts=opts,
-        )
+        super().__init__("Toy", name, TOY, cluster, (), opts, **arguments)

@@ -9,6 +9,7 @@ from clearance.gcp.model.config import KEY, GcpConfig
 from clearance.gcp.read.skiperator import APPLICATION, IGNORE_LABEL
 from clearance.kube.kinds import CONFIG_MAP
 from clearance.sandbox.world import manifest
+from tests.support.sites import Evaluated
 
 PROVIDER = "https://gkehub.googleapis.com/projects/acme-fleet/locations/global/memberships/oslo"
 FLEET = {"workloadIdentityPool": "acme-fleet.svc.id.goog", "identityProvider": PROVIDER}
@@ -32,7 +33,7 @@ def config(**section):
 
 
 def plan(site, **section):
-    return DOMAIN.plan(config(**section), site)
+    return Evaluated(DOMAIN, config(**section), site)
 
 
 def workload(namespace="shop", name="cart", **keys):

@@ -9,7 +9,7 @@ from pulumi.runtime import rpc
 from clearance import Cluster, GcpIdentityPool, GcpWorkloadIdentity
 from clearance.core.errors import ClearanceError
 from clearance.gcp.component import declare
-from clearance.gcp.decide.issuer import plan_pool, upload_form
+from clearance.gcp.decide.issuer import trust_of, upload_form
 from clearance.gcp.model.pool import IdentityPoolConfig
 from clearance.sandbox.control_plane import ISSUER
 from tests.gcp.support import CART, FLEET, GENERIC, POOLS, READER, TILL, application, workload
@@ -23,6 +23,8 @@ BUCKET = "gcp:storage/bucketIAMMember:BucketIAMMember"
 POOL = "gcp:iam/workloadIdentityPool:WorkloadIdentityPool"
 PROVIDER = "gcp:iam/workloadIdentityPoolProvider:WorkloadIdentityPoolProvider"
 CONFIG_MAP = "kubernetes:core/v1:ConfigMap"
+GATES = ["c/GcpWorkloadIdentity/gcp", "gcp-check"]
+"""The ledger and the check."""
 NEW_POOL = {"project": "acme-prod", "pool_id": "clusters", "provider_id": "oslo"}
 KEY = {"kty": "RSA", "kid": "a", "n": "n", "e": "e"}
 
@@ -80,11 +82,9 @@ def test_every_role_is_a_member_resource_between_the_account_and_the_file(run):
         | {"subscription": names["subscription"]},
     }
     (account,), (file,) = of(registered, ACCOUNT), of(registered, CONFIG_MAP)
-    assert account.depends_on == ["gcp-check"]
-    assert all(
-        {"gcp-check", account.name} == set(r.depends_on) for r in cloud(registered) if r is not account
-    )
-    assert set(file.depends_on) == {"gcp-check", *(resource.name for resource in cloud(registered))}
+    assert sorted(account.depends_on) == GATES
+    assert all({*GATES, account.name} == set(r.depends_on) for r in cloud(registered) if r is not account)
+    assert set(file.depends_on) == {*GATES, *(resource.name for resource in cloud(registered))}
 
 
 def test_names_are_permanent(run):
@@ -190,7 +190,7 @@ def test_the_pool_of_a_cluster_that_does_not_exist_yet(run):
     assert is_unknown(file.inputs["data"]["config"])
     assert [is_unknown(resource.inputs["bucket"]) for resource in of(registered, BUCKET)] == [True, True]
     (check,) = (resource for resource in registered if resource.name == "gcp-check")
-    assert ("gke" in check.depends_on, grant.depends_on) == (True, ["gcp-check"])
+    assert ("gke" in check.depends_on, sorted(grant.depends_on)) == (True, GATES)
 
 
 def test_a_secret_address_stays_secret(run):
@@ -283,21 +283,21 @@ def test_keys_are_trimmed_and_ordered():
 )
 def test_an_issuer_that_google_would_refuse(sandbox, site, served, says):
     with gateway(sandbox, lambda *_: Reply(body=served)) as server, pytest.raises(ClearanceError, match=says):
-        plan_pool(IdentityPoolConfig(**NEW_POOL), site(kubeconfig=server.kubeconfig))
+        trust_of(IdentityPoolConfig(**NEW_POOL), site(kubeconfig=server.kubeconfig))
 
 
 def test_only_a_public_issuer_goes_without_keys(site):
     public = IdentityPoolConfig(**NEW_POOL, upload_keys=False, issuer="https://issuer.example/a/")
-    assert (plan_pool(public, site()).issuer, plan_pool(public, site()).jwks) == (public.issuer, None)
+    assert (trust_of(public, site()).issuer, trust_of(public, site()).jwks) == (public.issuer, None)
     with pytest.raises(ClearanceError, match="cannot fetch keys"):
-        plan_pool(IdentityPoolConfig(**NEW_POOL, upload_keys=False), site())
+        trust_of(IdentityPoolConfig(**NEW_POOL, upload_keys=False), site())
 
 
 def test_an_issuer_that_no_url_parser_takes_is_left_to_google(site):
     odd = IdentityPoolConfig(**NEW_POOL, upload_keys=False, issuer="https://[issuer.example")
-    assert plan_pool(odd, site()).issuer == odd.issuer
+    assert trust_of(odd, site()).issuer == odd.issuer
 
 
 def test_any_service_account_may_read_the_issuer(admin, site, namespace):
     limited = site(kubeconfig=limited_kubeconfig(admin, namespace))
-    assert plan_pool(IdentityPoolConfig(**NEW_POOL), limited).issuer == ISSUER
+    assert trust_of(IdentityPoolConfig(**NEW_POOL), limited).issuer == ISSUER

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from unittest.mock import ANY
 
 import pytest
 import yaml
@@ -17,7 +18,9 @@ from clearance.gcp.model.config import Workload
 from clearance.gcp.read.skiperator import APPLICATION, IGNORE_LABEL, read_application, wrote
 from clearance.kube.api import ApiError
 from clearance.kube.kinds import CONFIG_MAP, SERVICE_ACCOUNT
-from clearance.planning.ownership import Action
+from clearance.planning.ownership import patch_mark
+from clearance.planning.plan import Mode
+from clearance.planning.run import Stage
 from clearance.sandbox.world import manifest
 from tests.gcp.support import (
     ADMIN,
@@ -37,7 +40,7 @@ from tests.gcp.support import (
 )
 from tests.support.access import gateway, limited_kubeconfig, rule
 from tests.support.servers import Reply
-from tests.support.sites import checks, findings_of, land
+from tests.support.sites import checks
 
 
 class Run:
@@ -45,11 +48,11 @@ class Run:
 
     def __init__(self, site, section):
         self.plan = plan(site, **section)
-        self.findings = findings_of(self.plan, site)
-        self.actions = {claim.desired.ref.name: claim.action for claim in site.settle(self.plan).claims}
+        self.findings = self.plan.findings
+        self.actions = {desired.ref.name: desired.mode for desired in self.plan.settled.objects}
         self.granted = granted(self.plan)
         self.blocks = any(finding.blocks for finding in self.findings)
-        land(self.plan, site)
+        self.plan.land()
 
 
 @pytest.fixture
@@ -84,7 +87,7 @@ def test_an_application_gets_what_skiperator_would_write(admin, namespace, up):
     admin.apply(application(namespace, labels=own, resourceLabels={"configMAP": {"team": "b"}}))
     admin.apply(application(namespace, "plain", None))
     run = up()
-    assert (run.actions, run.granted) == ({"cart-gcp-auth": Action.APPLY}, {("cart", CART)})
+    assert (run.actions, run.granted) == ({"cart-gcp-auth": Mode.WRITE}, {("cart", CART)})
     metadata = admin.get(config_map(namespace))["metadata"]
     assert metadata["labels"] == {
         "team": "b",
@@ -100,7 +103,7 @@ def test_an_application_gets_what_skiperator_would_write(admin, namespace, up):
     (owner,) = metadata["ownerReferences"]
     assert owner["uid"] == admin.get(APPLICATION.ref(namespace, "cart"))["metadata"]["uid"]
     assert (owner["controller"], owner["blockOwnerDeletion"]) == (True, True)
-    assert up().plan == run.plan
+    assert (up().plan.objects, up().plan.outputs) == (run.plan.objects, run.plan.outputs)
 
 
 @pytest.mark.parametrize("stem", ["application", "application-patched-service-account"])
@@ -136,16 +139,16 @@ def test_someone_elses_config_map_is_left_alone(admin, namespace, up):
     )
     run = up()
     assert (checks(run.findings), run.blocks) == (["cluster.ownership"], False)
-    assert run.actions == {"cart-gcp-auth": Action.OBSERVE}
+    assert run.actions == {"cart-gcp-auth": Mode.RELEASE}
     assert up(workloads=[workload(namespace)]).blocks
-    assert up(adopt=True).actions == {"cart-gcp-auth": Action.APPLY}
+    assert up(adopt=True).actions == {"cart-gcp-auth": Mode.WRITE}
 
 
 def test_not_even_adopt_takes_another_controllers_config_map(admin, namespace, up):
     admin.apply(application(namespace), application(namespace, "other", None))
     admin.apply(owned_by(admin, namespace, name="other"))
     run = up(adopt=True)
-    assert (checks(run.findings), run.actions) == (["gcp.controller"], {"cart-gcp-auth": Action.OBSERVE})
+    assert (checks(run.findings), run.actions) == (["gcp.controller"], {"cart-gcp-auth": Mode.RELEASE})
 
 
 @pytest.mark.parametrize(
@@ -166,7 +169,7 @@ def test_a_broken_application_keeps_its_credential_and_holds_up_no_other(admin, 
     admin.apply(application(namespace, **broken), application(namespace, "till", TILL))
     run = up()
     assert (checks(run.findings), run.blocks) == ([check], False)
-    assert run.actions == {"cart-gcp-auth": Action.FREEZE, "till-gcp-auth": Action.APPLY}
+    assert run.actions == {"cart-gcp-auth": Mode.HOLD, "till-gcp-auth": Mode.WRITE}
     assert run.granted == {("cart", CART), ("till", TILL)}
     assert not is_unknown(run.plan.outputs)
 
@@ -198,7 +201,7 @@ def test_by_default_a_tenant_is_granted_nothing(admin, namespace, up):
 def test_without_manage_iam_a_tenants_command_is_set_apart(admin, namespace, up):
     admin.apply(application(namespace), application(namespace, "greedy", ADMIN))
     run = up(manageIam=False)
-    assert set(run.actions.values()) == {Action.APPLY}
+    assert set(run.actions.values()) == {Mode.WRITE}
     assert [CART in command for command in run.plan.outputs["gcloud"]] == [True]
     assert [ADMIN in command for command in run.plan.outputs["gcloudToReview"]] == [True]
 
@@ -221,7 +224,7 @@ def test_an_ignored_config_map_is_released_and_keeps_its_grant(admin, namespace,
     for address, accounts in ((TILL, {CART, TILL}), (None, {CART})):
         admin.apply(application(namespace, address=address))
         run = up()
-        assert run.actions == {"cart-gcp-auth": Action.OBSERVE}
+        assert run.actions == {"cart-gcp-auth": Mode.RELEASE}
         assert checks(run.findings, Severity.WARNING) == ["gcp.ignored"]
         assert run.granted == {("cart", account) for account in accounts}
         assert run.plan.outputs["checksums"] == checksums
@@ -247,7 +250,7 @@ def test_only_true_ignores(admin, namespace, up):
     admin.apply(application(namespace))
     up()
     admin.patch(config_map(namespace), {"metadata": {"labels": {IGNORE_LABEL: "True"}}})
-    assert up().actions == {"cart-gcp-auth": Action.APPLY}
+    assert up().actions == {"cart-gcp-auth": Mode.WRITE}
 
 
 def test_an_ignored_application_is_held(admin, namespace, up):
@@ -255,7 +258,7 @@ def test_an_ignored_application_is_held(admin, namespace, up):
     up()
     admin.patch(APPLICATION.ref(namespace, "cart"), IGNORE | {"spec": {"gcp": None}})
     run = up()
-    assert (run.actions, run.granted) == ({"cart-gcp-auth": Action.FREEZE}, {("cart", CART)})
+    assert (run.actions, run.granted) == ({"cart-gcp-auth": Mode.HOLD}, {("cart", CART)})
 
 
 def test_an_immutable_config_map_keeps_its_grant(admin, namespace, up):
@@ -293,7 +296,7 @@ def test_on_gke_an_existing_service_account_is_annotated(admin, namespace, up):
     admin.apply(manifest("v1", "ServiceAccount", namespace, "cart"))
     assert (checks(up(**section).findings), admin.get(config_map(namespace))) == ([], None)
     live = admin.get(SERVICE_ACCOUNT.ref(namespace, "cart"))
-    assert live["metadata"]["annotations"] == {GKE_ANNOTATION: CART}
+    assert live["metadata"]["annotations"] == {GKE_ANNOTATION: CART, patch_mark("gcp-identity"): ANY}
 
 
 @pytest.mark.parametrize("auth", [{"auth": {"serviceAccount": CART}}, {}])
@@ -349,7 +352,7 @@ def test_faulty_settings_remove_nothing(sandbox, site, namespace, up, current, f
         with pytest.raises(ClearanceError, match=says):
             plan(site(kubeconfig=server.kubeconfig), **section, manageIam=True)
     assert (checks(run.findings), run.blocks) == (["gcp.pool"], True)
-    assert run.actions == {"cart-gcp-auth": Action.FREEZE}
+    assert run.actions == {"cart-gcp-auth": Mode.HOLD}
     assert not is_unknown(run.plan.outputs)
 
 
@@ -366,7 +369,7 @@ def test_a_failed_list_stops_the_run(sandbox, site, reply, check):
 def test_what_must_be_read_cannot_wait_for_an_unknown_cluster(nowhere, section):
     assert "cluster.not-read" in checks(plan(nowhere, **section).findings, Severity.SKIPPED)
     with pytest.raises(ClearanceError, match="stack of its own"):
-        plan(replace(nowhere, deploying=True), **section)
+        plan(replace(nowhere, stage=Stage.UP), **section)
 
 
 def test_check_skips_what_it_may_not_read_and_checks_the_rest(admin, site, namespace):
@@ -387,7 +390,7 @@ def test_with_namespaces_a_role_is_enough(admin, site, namespace):
     admin.apply(application(namespace))
     limited = site(kubeconfig=limited_kubeconfig(admin, namespace, rule("applications configmaps")))
     planned = plan(limited, discover=True, namespaces=[namespace])
-    assert (checks(findings_of(planned, limited)), len(planned.objects)) == ([], 1)
+    assert (checks(planned.findings), len(planned.objects)) == ([], 1)
 
 
 @pytest.mark.parametrize("spread", [1, 100])
@@ -401,7 +404,7 @@ def test_a_thousand_workloads_need_no_request_each(sandbox, site, namespace, spr
 
     with gateway(sandbox, list_applications) as server:
         counted = site(kubeconfig=server.kubeconfig)
-        claims = counted.settle(plan(counted, discover=True, workloads=workloads)).claims
+        claims = plan(counted, discover=True, workloads=workloads).settled.objects
     first_pages = [
         request.path.rpartition("/")[2] for request in server.requests if "continue" not in request.query
     ]

@@ -9,12 +9,11 @@ import pytest
 import requests
 from google.auth import exceptions, identity_pool
 
-from clearance.gcp.decide.issuer import plan_pool
+from clearance.gcp.decide.issuer import trust_of
 from clearance.gcp.model.pool import IdentityPoolConfig
 from clearance.sandbox.world import manifest
 from tests.gcp.support import CART, FLEET, GENERIC, POOLS, PROVIDER, READER, config_map, plan, workload
 from tests.support.servers import Reply, serve
-from tests.support.sites import land
 
 SCOPES = ["https://www.googleapis.com/auth/cloud-platform"]
 
@@ -66,7 +65,7 @@ def exchange(admin, site, namespace, tmp_path):
         planned = plan(
             site(), pool=pool, workloads=[workload(namespace, createKubernetesServiceAccount=True, **keys)]
         )
-        land(planned, site())
+        planned.land()
         admin.apply(manifest("v1", "ServiceAccount", namespace, "stranger"))
 
         # The kubelet's part, with the pod's root in a folder of ours.
@@ -82,7 +81,7 @@ def exchange(admin, site, namespace, tmp_path):
         info = json.loads((tmp_path / planned.wiring.env()[0]["value"].lstrip("/")).read_text())
         info["credential_source"]["file"] = str(tmp_path) + info["credential_source"]["file"]
 
-        trust = plan_pool(
+        trust = trust_of(
             IdentityPoolConfig(project="acme-prod", pool_id="clusters", provider_id="oslo"), site()
         )
         with (

@@ -13,11 +13,11 @@ from clearance.kube.kinds import DEPLOYMENT, SECRET
 from clearance.kube.metadata import secret_value
 from clearance.sandbox import world
 from clearance.sandbox.control_plane import kubeconfig_text
-from clearance.spinnaker.domain import plan
+from clearance.spinnaker.domain import DOMAIN
 from clearance.spinnaker.model.config import SPINNAKER_SERVICE, SpinnakerConfig
 from clearance.spinnaker.read.install import REVISION
 from clearance.spinnaker.read.springfile import FILE
-from tests.support.sites import checks, findings_of, land, site_for
+from tests.support.sites import Evaluated, checks, site_for
 
 FROM_SECRET = {"kubeconfigSecret": {"name": "kc", "key": "config"}}
 MAIN = "spin-clouddriver"
@@ -60,13 +60,13 @@ def clouddriver(namespace, name=MAIN, secret=world.CLOUDDRIVER_SECRET, profiles=
 
 
 def planned(site, **section):
-    return plan(parse(SpinnakerConfig, section, "spinnaker"), site)
+    return Evaluated(DOMAIN, parse(SpinnakerConfig, section, "spinnaker"), site)
 
 
 def check(*accounts, folder=Path("/nonexistent"), **section):
     """The findings of `clearance check` without a cluster."""
     site = site_for(None, folder, deploying=False)
-    return findings_of(planned(site, accounts=list(accounts), **section), site)
+    return planned(site, accounts=list(accounts), **section).findings
 
 
 def passed(findings):
@@ -91,13 +91,13 @@ class Namespace:
 
     def check(self, *accounts, **section):
         """With the live checks."""
-        return findings_of(self.plan(*accounts, **{"validation": {}} | section), self.site())
+        return self.plan(*accounts, **{"validation": {}} | section).findings
 
     def up(self, *accounts, **section):
         """Writes even if there are errors, as if they were all waived."""
         made = self.plan(*accounts, **section)
-        findings = findings_of(made, self.site())
-        land(made, self.site())
+        findings = made.findings
+        made.land()
         return findings
 
     def secret(self, name, **values):

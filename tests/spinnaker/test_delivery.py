@@ -24,7 +24,11 @@ from tests.spinnaker.support import (
     provider,
 )
 from tests.support.access import limited_kubeconfig, rule
-from tests.support.sites import checks, findings_of, land
+from tests.support.sites import checks
+
+
+def sent(made):
+    return [(patch.key, patch.fields) for patch in made.patches]
 
 
 def listing(*names, prefix="kubernetes"):
@@ -213,7 +217,7 @@ def test_a_secret_that_spring_would_rewrite_is_an_error(operated, value):
 def test_an_unknown_value_makes_the_file_and_the_revision_unknown(operated):
     made = operated.plan(docker("hub", "h", username="u", password=UNKNOWN), validation={})
     assert [is_unknown(patch.fields) for patch in made.patches] == [True, True]
-    assert "validation.unresolved" in checks(findings_of(made, operated.site()), Severity.SKIPPED)
+    assert "validation.unresolved" in checks(made.findings, Severity.SKIPPED)
 
 
 @pytest.mark.parametrize("switch", ["enabled", "dynamic"])
@@ -225,9 +229,9 @@ def test_with_accounts_off_nothing_is_written_and_nothing_is_taken_away(operated
 
     operated.edit_service(accounts={switch: True})
     written = operated.plan(kubernetes("a"))
-    land(written, operated.site())
+    written.land()
     operated.edit_service(accounts={switch: False})
-    assert operated.plan(kubernetes("b")).patches == written.patches
+    assert sent(operated.plan(kubernetes("b"))) == sent(written)
 
 
 def test_without_spinnaker_it_warns_and_succeeds(empty):
@@ -241,9 +245,9 @@ def test_without_spinnaker_it_warns_and_succeeds(empty):
 
 def test_our_file_is_kept_while_the_deployment_is_gone(operated):
     written = operated.plan(kubernetes("a"))
-    land(written, operated.site())
+    written.land()
     operated.admin.delete(DEPLOYMENT.ref(operated.name, MAIN))
-    assert operated.plan(kubernetes("b")).patches == written.patches[:1]
+    assert sent(operated.plan(kubernetes("b"))) == sent(written)[:1]
 
 
 def test_a_deployment_whose_secret_is_missing_is_an_error(operated):
@@ -353,7 +357,7 @@ def test_without_access_to_secrets_check_skips_and_up_stops(operated, site):
     accounts = [kubernetes("a", **FROM_SECRET), docker("Bad_Name", "h")]
     section = {"namespace": operated.name, "accounts": accounts, "validation": OFFLINE}
     checking = site(kubeconfig=limited, deploying=False)
-    findings = findings_of(planned(checking, **section), checking)
+    findings = planned(checking, **section).findings
     assert checks(findings) == ["account.name"]
     assert "reference.not-read" in checks(findings, Severity.SKIPPED)
     with pytest.raises(ApiError):

@@ -12,7 +12,7 @@ from clearance.sandbox.world import manifest
 from clearance.spinnaker.read.install import OWN_SECRET
 from tests.spinnaker.support import kubernetes, only, planned
 from tests.support.access import limited_kubeconfig, rule
-from tests.support.sites import checks, findings_of
+from tests.support.sites import checks
 
 MANAGING = "kubernetes:\n  accounts:\n    - name: managing\n"
 
@@ -115,7 +115,7 @@ def test_check_finds_hidden_accounts_without_access_to_secrets(empty, site):
     install(empty)
     limited = limited_kubeconfig(empty.admin, empty.name, rule("deployments spinnakerservices configmaps"))
     checking = site(kubeconfig=limited, deploying=False)
-    findings = findings_of(planned(checking, namespace=empty.name, accounts=[kubernetes("a")]), checking)
+    findings = planned(checking, namespace=empty.name, accounts=[kubernetes("a")]).findings
     assert (checks(findings), checks(findings, Severity.WARNING)) == (
         ["spinnaker.hidden"],
         ["spinnaker.not-wired"],

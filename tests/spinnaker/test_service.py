@@ -9,10 +9,9 @@ from clearance.cli import check as cli
 from clearance.core.errors import ClearanceError
 from clearance.core.findings import Severity
 from clearance.core.unknown import b64
-from clearance.planning.ownership import Action
 from clearance.planning.plan import Mode
 from clearance.sandbox.world import manifest
-from clearance.spinnaker.domain import plan_validation
+from clearance.spinnaker.domain import VALIDATION
 from clearance.spinnaker.model.config import SpinnakerConfig
 from tests.spinnaker.support import (
     API_VERSION,
@@ -27,7 +26,7 @@ from tests.spinnaker.support import (
 )
 from tests.support.engine import REPOSITORY
 from tests.support.servers import Reply, serve
-from tests.support.sites import checks, land
+from tests.support.sites import Evaluated, checks
 
 HOOK = {
     "defaultResult": "CONTINUE",
@@ -142,9 +141,9 @@ def test_references_outside_accounts_are_checked(empty):
 
 def test_the_live_service_is_validated_when_there_is_no_file(operated):
     operated.edit_service(spinnakerConfig={"config": {"version": None}})
-    made = plan_validation(SpinnakerConfig(namespace=operated.name, accounts=()), operated.site())
+    made = Evaluated(VALIDATION, SpinnakerConfig(namespace=operated.name, accounts=()), operated.site())
     assert (checks(made.findings), *made.objects, *made.patches) == (["service.version"],)
-    assert checks(operated.plan(service=service()).findings) == []
+    assert checks(operated.plan(service=service()).findings) == ["cluster.ownership"]
 
 
 def test_a_second_service_is_an_error_and_is_never_applied(operated):
@@ -157,8 +156,9 @@ def test_a_second_service_is_an_error_and_is_never_applied(operated):
 def test_a_rename_never_deletes_the_running_service(empty, validation):
     empty.up(service=service())
     made = empty.plan(service=service(name="renamed"), validation=validation)
-    claims = empty.site().settle(made).claims
-    assert [(claim.desired.ref.name, claim.action) for claim in claims] == [("spinnaker", Action.FREEZE)]
+    assert [(desired.ref.name, desired.mode) for desired in made.settled.objects] == [
+        ("spinnaker", Mode.HOLD)
+    ]
     assert only(made.findings, "service.duplicate")
 
 
@@ -175,7 +175,7 @@ def test_what_kubectl_printed_can_be_applied_with_our_own_settings_in_it(empty):
     )
     made["metadata"] |= {"uid": "1", "resourceVersion": "1", "labels": {"team": "cd"}}
     planned = empty.plan(service=made | {"status": {"status": "OK"}})
-    land(planned, empty.site())
+    planned.land()
     live = empty.admin.get(planned.objects[0].ref)
     assert live["spec"]["validation"] == {"failFast": True, "providers": {"docker": {"enabled": True}}}
     assert live["metadata"]["labels"] == {"team": "cd"}

@@ -11,7 +11,7 @@ from clearance.core.findings import Severity, ordered
 from clearance.core.waivers import Waiver
 from tests.spinnaker.support import check, docker, kubeconfig, kubernetes, only, planned, service
 from tests.support.servers import Reply, serve, silent_port
-from tests.support.sites import checks, findings_of, site_for
+from tests.support.sites import checks, site_for
 
 
 @pytest.fixture
@@ -78,7 +78,7 @@ def test_fail_fast_does_not_stop_at_a_waived_error(rejecting, tmp_path):
     waivers = [Waiver(subject=s, check=c, until="2999-01-01", reason="known") for s, c in excused.items()]
     site = site_for(None, tmp_path, deploying=False, waivers=waivers)
     made = planned(site, accounts=[*rejecting.accounts, docker("Bad", "h")], validation={"failFast": True})
-    assert "kubernetes.rejected" in checks(findings_of(made, site))
+    assert "kubernetes.rejected" in checks(made.findings)
 
 
 def test_the_throttle_skips_only_a_recent_pass_of_the_very_same_account(tmp_path, monkeypatch):

@@ -42,6 +42,17 @@ def server(monkeypatch):
 
 
 @pytest.fixture
+def cluster():
+    """Over TLS, since no credential is sent without it."""
+
+    def answer(request):
+        return Reply(200 if request.headers["Authorization"] == f"Bearer {LOCAL}" else 401, {"items": []})
+
+    with serve(answer, tls=True) as cluster:
+        yield cluster
+
+
+@pytest.fixture
 def program(tmp_path):
     """Prints its argument, and leaves the file `ran` behind."""
     path = tmp_path / "print"
@@ -147,9 +158,9 @@ def test_no_reference_reaches_another_namespace(operated, new_namespace, server)
     assert (server.requests, operated.accounts("dockerRegistry")) == ([], {})
 
 
-def test_the_stacks_own_commands_run_only_when_allowed(server, users, program, tmp_path):
+def test_the_stacks_own_commands_run_only_when_allowed(server, cluster, users, program, tmp_path):
     accounts = [
-        kubernetes("a", kubeconfig=kubeconfig(server.url, exec=users["exec"])),
+        kubernetes("a", kubeconfig=kubeconfig(cluster.url, cluster.ca_pem, exec=users["exec"])),
         docker("b", server.url, username="u", passwordCommand=f"{program} 'two $words'"),
     ]
     assert checks(check(*accounts), Severity.SKIPPED).count("command.not-allowed") == 2
@@ -159,16 +170,18 @@ def test_the_stacks_own_commands_run_only_when_allowed(server, users, program, t
     assert not (tmp_path / "ran").exists()
 
     assert {"docker.access", "kubernetes.access"} <= {*passed(check(*accounts, validation=allowed))}
-    sent = {request.headers["Authorization"] for request in server.requests}
+    sent = {request.headers["Authorization"] for request in server.requests + cluster.requests}
     assert sent == {None, f"Bearer {LOCAL}", basic("u", "two $words")}
 
 
-def test_a_pass_that_rests_on_a_file_of_this_machine_is_a_warning(server, users, tmp_path):
-    (tmp_path / "whole.yml").write_text(kubeconfig(server.url))
+def test_a_pass_that_rests_on_a_file_of_this_machine_is_a_warning(cluster, users, tmp_path):
+    (tmp_path / "whole.yml").write_text(kubeconfig(cluster.url, cluster.ca_pem, token=LOCAL))
     findings = check(
         kubernetes("embedded", kubeconfigFile="whole.yml"),
         kubernetes("by-path", kubeconfigFile=str(tmp_path / "whole.yml")),
-        kubernetes("not-flat", kubeconfig=kubeconfig(server.url, tokenFile=users["tokenFile"])),
+        kubernetes(
+            "not-flat", kubeconfig=kubeconfig(cluster.url, cluster.ca_pem, tokenFile=users["tokenFile"])
+        ),
         folder=tmp_path,
     )
     assert passed(findings).count("kubernetes.access") == 3

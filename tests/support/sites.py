@@ -1,59 +1,49 @@
-"""Runs a domain's decisions against the real API server, without the engine."""
+"""Runs one domain through the pipeline against the real API server, without the engine."""
 
-import json
 from dataclasses import replace
 
 from clearance.core.findings import Severity
-from clearance.kube import patching
 from clearance.kube.connection import Connection
 from clearance.kube.reader import Reader
-from clearance.planning.ownership import OWNER, Action, Owner
-from clearance.planning.run import Run
+from clearance.planning.evaluate import at_once, evaluate
+from clearance.planning.ownership import Owner
+from clearance.planning.run import Run, Stage
+from tests.support.simulation import MemoryExecutor, State
 
 STACK = "clearance/test"
 
 
-def site_for(kubeconfig, project_dir, *, adopt=False, **options):
-    """Without a kubeconfig, the site has no cluster."""
+def site_for(kubeconfig, project_dir, *, adopt=False, deploying=True, **options):
+    """Without a kubeconfig, the run has no cluster."""
     connection = Connection(str(kubeconfig)) if kubeconfig else None
-    reader = Reader(connection.open()) if connection else None
-    site = Run(
+    run = Run(
         owner=Owner(STACK, adopt),
         project_dir=project_dir,
+        stage=Stage.UP if deploying else Stage.CHECK,
         connection=connection,
-        reader=reader,
-        deploying=True,
+        reader=Reader(connection.open()) if connection else None,
     )
-    return replace(site, **options)
-
-
-def findings_of(plan, site, memory=None):
-    """All that the check resource would report."""
-    probed = (
-        plan.probe.function(json.loads(json.dumps(plan.probe.request)), memory or {}).findings
-        if plan.probe
-        else []
-    )
-    return [*site.settle(plan).findings, *probed]
+    return replace(run, **options)
 
 
 def checks(findings, severity=Severity.ERROR):
     return sorted(finding.check for finding in findings if finding.severity == severity)
 
 
-def land(plan, site):
-    """Put a plan's writes into the cluster, as the state of the world before the run under test."""
-    settlement, api = site.settle(plan), site.reader.api
-    for claim in settlement.claims:
-        if claim.action is Action.APPLY:
-            ref, body = claim.desired.ref, claim.desired.body
-            metadata = body.get("metadata", {}) | {"name": ref.name, "namespace": ref.namespace}
-            metadata["annotations"] = metadata.get("annotations", {}) | {OWNER: site.owner.name}
-            manifest = body | {
-                "apiVersion": ref.kind.api_version,
-                "kind": ref.kind.name,
-                "metadata": metadata,
-            }
-            assert api.apply(ref.path, str(ref), manifest, {"fieldManager": "clearance", "force": "true"})
-    for patch in settlement.patches:
-        assert patching.write(api, patch.ref, patch.fields)
+class Evaluated:
+    """A run that goes on after errors, and writes when told to. It has the attributes of its writes too."""
+
+    def __init__(self, domain, config, run, state=None):
+        self._executor = MemoryExecutor(state or State(), domain.name, run, stops=False, writes=False)
+        plan = domain.plan(config, run)
+        self.probe = plan.probe
+        self.outcome = at_once(evaluate(replace(domain, plan=lambda *_: plan), config, run, self._executor))
+        self.findings = list(self.outcome.verdict.findings)
+        self.credentials = {c.subject: c for c in self.outcome.verdict.credentials}
+        self.settled, self.lines = self.outcome.settled, [str(line) for line in self.outcome.lines]
+
+    def __getattr__(self, name):
+        return getattr(self.outcome.writes, name)
+
+    def land(self):
+        self._executor.carry_out(self.settled)

@@ -5,7 +5,10 @@ import json
 from clearance.core.types import dig
 from clearance.kube.kinds import CONFIG_MAP
 
-POOL = {"workloadIdentityPool": "acme-fleet.svc.id.goog", "identityProvider": "provider"}
+POOL = {
+    "workloadIdentityPool": "acme-fleet.svc.id.goog",
+    "identityProvider": "https://gkehub.googleapis.com/projects/acme/locations/global/memberships/oslo",
+}
 
 
 def gcp(namespace, *names, account="cart-app"):

@@ -5,10 +5,11 @@ import pytest
 from clearance.core import http
 from clearance.core.errors import ClearanceError
 from clearance.kube.kinds import CONFIG_MAP
-from clearance.stack.config import load_domain, parse_stack
+from clearance.planning.domain import load_domain
+from clearance.stack.config import parse_stack
 from tests.support.access import gateway
 from tests.support.servers import Reply
-from tests.support.sites import findings_of, land, site_for
+from tests.support.sites import Evaluated, site_for
 
 pytestmark = pytest.mark.trial
 
@@ -28,15 +29,15 @@ def test_a_failed_read_stops_the_run_or_is_reported_and_never_shrinks_the_plan(d
 
     def run(domain, server):
         site = site_for(server.kubeconfig, tmp_path)
-        plan = load_domain(domain).plan(domains[domain], site)
-        findings = {finding for finding in findings_of(plan, site) if finding.severity != "ok"}
-        return plan, site, {item.ref for item in (*plan.objects, *plan.patches)}, findings
+        plan = Evaluated(load_domain(domain), domains[domain], site)
+        findings = {finding for finding in plan.findings if finding.severity != "ok"}
+        return plan, {item.ref for item in (*plan.objects, *plan.patches)}, findings
 
     tried = set()
     for domain in domains:
         with gateway(demo.box, interfere) as server:
             failing.clear()
-            land(*run(domain, server)[:2])
+            run(domain, server)[0].land()
             server.requests.clear()
             *_, healthy_refs, healthy_findings = run(domain, server)
             for path in sorted({request.path for request in server.requests}):

@@ -5,14 +5,18 @@ from clearance.automation.fleet import Outcome, Progress, Status, run_fleet, sel
 from clearance.automation.result import Change, Result
 from clearance.automation.stack import Stack
 from clearance.automation.watch import Watcher
+from clearance.core.credential import Credential
 from clearance.core.errors import ClearanceError
 from clearance.core.findings import Finding, Severity
+from clearance.core.planlines import PlanLine
 
 __all__ = [
     "Change",
     "ClearanceError",
+    "Credential",
     "Finding",
     "Outcome",
+    "PlanLine",
     "Progress",
     "Result",
     "Severity",

@@ -9,7 +9,9 @@ from pulumi import automation
 
 from clearance.automation import sdk
 from clearance.cluster.inputs import map_leaves
+from clearance.core.credential import Credential
 from clearance.core.findings import Finding
+from clearance.core.planlines import PlanLine
 from clearance.kube.read_set import ReadSet
 
 _CHANGING = ("create", "update", "replace", "delete", "import")
@@ -36,6 +38,10 @@ class Result:
     """What a preview plans, or what another operation did before it ended."""
     findings: list[Finding]
     """The `ok` ones too. The engine stops at the first check that fails, so later ones may be missing."""
+    plan: list[PlanLine] = field(default_factory=list)
+    """A line for each credential that changes or is held. After a failure, some were not carried out."""
+    credentials: list[Credential] = field(default_factory=list, repr=False)
+    """All that the run checked, redacted."""
     errors: list[str]
     """Why it failed, in the engine's words."""
     outputs: dict[str, Any] = field(repr=False)

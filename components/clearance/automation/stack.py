@@ -16,9 +16,11 @@ from clearance.automation.projects import FolderSource, MemorySource, export_sta
 from clearance.automation.result import Change, Recorder, Result
 from clearance.automation.sdk import Workspace
 from clearance.automation.values import Values
-from clearance.core import journal, sealing
+from clearance.core import journal, sealing, wire
+from clearance.core.credential import Credential
 from clearance.core.errors import ClearanceError
 from clearance.core.findings import Finding, error, ordered
+from clearance.core.planlines import PlanLine, in_order
 from clearance.core.project import find_project_dir
 from clearance.kube.kubeconfig import Access, is_contents
 from clearance.kube.read_set import ReadSet, replay_access
@@ -149,6 +151,8 @@ class Stack:
                 succeeded=failure is None,
                 changes=sorted(recorder.changes.values()),
                 findings=ordered(findings),
+                plan=in_order(wire.from_json(list[PlanLine], journal.replay(notes, "plan"))),
+                credentials=wire.from_json(list[Credential], journal.replay(notes, "credential")),
                 errors=[] if failure is None else list(dict.fromkeys(recorder.errors)) or [str(failure)],
                 outputs=outputs,
                 log=log,

@@ -1,18 +1,23 @@
 """The steps of the Azure domain, in their order."""
 
-from clearance.azure.decide.assembly import AzurePlan, assemble, first_changes, follow_identity
+from functools import partial
+
+from clearance.azure.decide import remembered
+from clearance.azure.decide.assembly import assemble, first_changes, follow_identity
 from clearance.azure.decide.declared import declared_identities
+from clearance.azure.decide.description import credentials_of
 from clearance.azure.decide.migration import Migration
 from clearance.azure.files import check_files
-from clearance.azure.model.config import AzureConfig
+from clearance.azure.model.config import KEY, AzureConfig
 from clearance.azure.prove.admission import rehearse
-from clearance.azure.prove.verification import verify
+from clearance.azure.prove.verification import verification
 from clearance.azure.read.observe import observe, observe_credentials
 from clearance.planning.domain import Domain
+from clearance.planning.plan import Plan
 from clearance.planning.run import Run
 
 
-def plan(config: AzureConfig, run: Run) -> AzurePlan:
+def plan(config: AzureConfig, run: Run) -> Plan:
     seen = observe(config, run)
     changes = first_changes(config, seen)
     migration = Migration(config, seen, run.owner, run.now)
@@ -20,9 +25,23 @@ def plan(config: AzureConfig, run: Run) -> AzurePlan:
 
     changes, migrated = migration.decide(changes)
     declared = declared_identities(config, seen, changes, run.owner, run.now)
-    identities = {identity.ref: identity for identity in verify([*declared, *migrated], config, seen, run)}
+    identities = {identity.ref: identity for identity in (*declared, *migrated)}
     changes = [rehearse(follow_identity(change, identities, seen), run) for change in changes]
-    return assemble(config, seen, run.owner, changes, identities)
+    return Plan(
+        findings=seen.findings,
+        credentials=list(credentials_of(config, seen, changes, identities)),
+        probe=verification(identities, changes, config, seen, run),
+        writes=partial(assemble, config, seen, run, changes, identities),
+    )
 
 
-DOMAIN = Domain(AzureConfig, plan, check_files)
+DOMAIN = Domain(
+    name="azure",
+    key=KEY,
+    model=AzureConfig,
+    plan=plan,
+    check_files=check_files,
+    delivers=True,
+    still_needed=remembered.still_needed,
+    inherit=remembered.inherit,
+)

@@ -1,13 +1,24 @@
 """The `certificates` section. Its plan only packs a request; the probe observes and decides."""
 
+from dataclasses import dataclass
+
+from clearance.certificates.decide.aro import NOT_CHECKED
 from clearance.certificates.files import check_files
-from clearance.certificates.model.config import CertificatesConfig
+from clearance.certificates.model.config import KEY, CertificatesConfig
 from clearance.certificates.prove import probe
+from clearance.certificates.read.aro import CLUSTER
 from clearance.certificates.read.contents import read_trust, read_value
+from clearance.core.findings import Severity, notable, worst
 from clearance.core.probe import Probe
+from clearance.core.types import Json
 from clearance.planning.domain import Domain
-from clearance.planning.plan import Plan
+from clearance.planning.plan import FieldPatch, Plan, Ruling, Writes
 from clearance.planning.run import Run
+
+
+@dataclass(frozen=True, kw_only=True)
+class CertificateWrites(Writes):
+    condition: Json
 
 
 def plan(config: CertificatesConfig, run: Run) -> Plan:
@@ -23,9 +34,23 @@ def plan(config: CertificatesConfig, run: Run) -> Plan:
         ],
         connection=run.connection.to_json() if run.connection else None,
         deploying=run.deploying,
+        pending=sorted(run.pending),
         now=run.now,
     )
-    return Plan(probe=Probe(probe.run, request.model_dump(mode="json")))
+    return Plan(probe=Probe(probe.run, request.model_dump(mode="json")), writes=_writes)
 
 
-DOMAIN = Domain(CertificatesConfig, plan, check_files)
+def _writes(ruling: Ruling) -> Writes:
+    """The outputs have no dates and no healthy subjects, so that a renewal changes nothing."""
+    # Under Pulumi's mocks no probe runs.
+    condition = ruling.result.get("condition") or NOT_CHECKED.to_json()
+    fields = {"status": {"conditions": [{key: value for key, value in condition.items() if value}]}}
+    patches = [FieldPatch(CLUSTER, "condition", fields, retain=True)] if ruling.result.get("write") else []
+    findings = notable(ruling.findings)
+    failing = sorted({finding.subject for finding in findings if finding.severity is Severity.ERROR})
+    return CertificateWrites(
+        patches=patches, outputs={"verdict": worst(findings).value, "failing": failing}, condition=condition
+    )
+
+
+DOMAIN = Domain(name="certificates", key=KEY, model=CertificatesConfig, plan=plan, check_files=check_files)

@@ -1,10 +1,10 @@
 """`clearance check FILE`: PEM files, and manifests before they are applied."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 
+from clearance.certificates.decide.credentials import credentials_of
 from clearance.certificates.decide.survey import Survey, judge_hosts, survey
-from clearance.certificates.decide.table import expiry_table
 from clearance.certificates.model.config import HOST_REMEDY, CertificatesConfig
 from clearance.certificates.model.hosts import is_host
 from clearance.certificates.read.contents import read_trust
@@ -25,8 +25,6 @@ from clearance.certificates.x509.files import bundles_of
 from clearance.certificates.x509.trust import Trust
 from clearance.core.errors import ClearanceError
 from clearance.core.findings import Finding, Location, error, skipped
-from clearance.core.probe import Probe, Table, Verdict
-from clearance.core.types import Json
 from clearance.core.yamlfile import Document, read_bytes
 from clearance.kube.kinds import SECRET, Kind, Ref
 from clearance.planning.domain import Files
@@ -38,7 +36,6 @@ _KINDS = (*_EDGE, SECRET, REFERENCE_GRANT, CERTIFICATE)
 
 
 def check_files(files: Files, run: Run) -> Plan | None:
-    """No engine ever runs this, so it decides at once and leaves only the table to its probe."""
     found = [(_ref(kind, document), document) for kind in _KINDS for document in files.of_kind(kind)]
     documents = dict(found)
     uses = [use for ref, doc in documents.items() if ref.kind in _EDGE for use in uses_of(ref, doc.value)]
@@ -62,11 +59,7 @@ def check_files(files: Files, run: Run) -> Plan | None:
     result.findings = [_locate(finding, by_subject.get(finding.subject)) for finding in result.findings]
     result.findings += [_superseded(ref, doc) for ref, doc in found if documents[ref].value != doc.value]
     _add_files(result, files, standard)
-    return Plan(findings=result.findings, probe=Probe(show, asdict(expiry_table(result, run.now))))
-
-
-def show(table: Json, _memory: Json) -> Verdict:
-    return Verdict(table=Table(**table))
+    return Plan(findings=result.findings, credentials=credentials_of(result))
 
 
 def _ref(kind: Kind, document: Document) -> Ref:

@@ -92,10 +92,10 @@ def fails(audit: Audit, fail_on: str) -> bool:
 def render(audit: Audit, style: str, fail_on: str) -> str:
     findings = ordered(audit.everything)
     if style == "text":
-        return formats.text(findings, audit.tables)
+        return formats.text(findings, audit.credentials, audit.plan)
     if style == "junit":
         return formats.junit(findings, fail_on)
-    return formats.sarif(findings) if style == "sarif" else formats.json_report(findings)
+    return formats.sarif(findings) if style == "sarif" else formats.json_report(findings, audit.plan)
 
 
 def _audit_given_stack(file: StackFile, path: Path, offline: bool) -> Audit:

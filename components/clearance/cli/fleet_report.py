@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from clearance.automation import Outcome, Result, Severity, Status
+from clearance.core.planlines import render_plan
 from clearance.core.report import printable, render_findings, render_table
 
 _COLUMNS = ("Stack", "Result", "Changes", "Errors", "Warnings", "Skipped")
@@ -54,8 +55,11 @@ class FleetRun:
 
 
 def details(result: Result) -> str:
-    """A run's changes and notable findings, and the engine's errors where no finding explains a failure."""
-    lines = [printable(f"{c.operation} {c.kind} {c.name}") for c in result.changes[:_CHANGES_SHOWN]]
+    """A run's plan, changes and notable findings, and the engine's errors where no finding explains them."""
+    lines = render_plan(result.plan).splitlines()
+    if lines and not result.succeeded:
+        lines.insert(0, "The run failed, so not all of this was done:")
+    lines += [printable(f"{c.operation} {c.kind} {c.name}") for c in result.changes[:_CHANGES_SHOWN]]
     if len(result.changes) > _CHANGES_SHOWN:
         lines.append(f"and {len(result.changes) - _CHANGES_SHOWN} more changes")
     lines += render_findings(f for f in result.findings if f.severity is not Severity.OK).splitlines()

@@ -9,9 +9,12 @@ from pathlib import Path
 from urllib.parse import quote
 from xml.etree import ElementTree
 
-from clearance.core.findings import Finding, Location, Severity
-from clearance.core.probe import Table
-from clearance.core.report import printable, render_findings, render_table, summary
+from clearance.cli.certificate_table import certificate_table
+from clearance.core import clock
+from clearance.core.credential import Credential
+from clearance.core.findings import Finding, Location, Severity, notable
+from clearance.core.planlines import PlanLine, in_order, render_plan
+from clearance.core.report import printable, render_findings, summary
 from clearance.core.types import Json
 from clearance.core.unknown import digest
 
@@ -24,14 +27,17 @@ def is_failure(finding: Finding, fail_on: str) -> bool:
     return mildest_first.index(finding.severity) >= mildest_first.index(Severity(fail_on))
 
 
-def text(findings: Sequence[Finding], tables: Sequence[Table]) -> str:
-    notable = render_findings(finding for finding in findings if finding.severity is not Severity.OK)
-    blocks = [f"{table.title}\n{render_table(table.columns, table.rows)}" for table in tables if table.rows]
-    return "\n\n".join(filter(None, [*blocks, notable, summary(findings)]))
+def text(findings: Sequence[Finding], credentials: Sequence[Credential], plan: Sequence[PlanLine]) -> str:
+    table = certificate_table(credentials, clock.now())
+    changes = plan and f"An update would do this\n{render_plan(plan)}"
+    return "\n\n".join(
+        filter(None, [table, changes or "", render_findings(notable(findings)), summary(findings)])
+    )
 
 
-def json_report(findings: Sequence[Finding]) -> str:
-    return json.dumps({"findings": [finding.to_json() for finding in findings]}, indent=2)
+def json_report(findings: Sequence[Finding], plan: Sequence[PlanLine] = ()) -> str:
+    report = {"findings": [finding.to_json() for finding in findings]}
+    return json.dumps(report | ({"plan": [vars(line) for line in in_order(plan)]} if plan else {}), indent=2)
 
 
 def junit(findings: Sequence[Finding], fail_on: str) -> str:
@@ -48,14 +54,14 @@ def junit(findings: Sequence[Finding], fail_on: str) -> str:
 
 def sarif(findings: Sequence[Finding]) -> str:
     """A finding without a file is a notification, since one such result makes GitHub refuse the upload."""
-    notable = [finding for finding in findings if finding.severity in _SARIF_LEVELS]
+    shown = [finding for finding in findings if finding.severity in _SARIF_LEVELS]
     results, notifications = [], []
-    for finding in notable:
+    for finding in shown:
         if finding.location and finding.location.file != STDIN:
             results.append(_sarif_result(finding, finding.location))
         else:
             notifications.append(_sarif_message(finding) | {"associatedRule": {"id": finding.check}})
-    rules = [{"id": check, "name": check} for check in sorted({finding.check for finding in notable})]
+    rules = [{"id": check, "name": check} for check in sorted({finding.check for finding in shown})]
     run = {
         "tool": {"driver": {"name": "Clearance", "version": version("pulumi-clearance"), "rules": rules}},
         "invocations": [{"executionSuccessful": True, "toolExecutionNotifications": notifications}],

@@ -17,13 +17,14 @@ _DISTRIBUTION = "pulumi-clearance"
 _STACK = """\
 # yaml-language-server: $schema=clearance.schema.json
 config:
-  # The cluster is the current kubeconfig context, unless you name one:
-  # clearance:cluster:
-  #   context: dev
+  clearance:cluster:
+    # The cluster is the current kubeconfig context, unless you name one:
+    # context: dev
+    # A credential with an error stays as it is, and the others go on. `stop` would write none.
+    onError: hold
 
   # This section only reads. It reports on every ingress certificate.
-  clearance:certificates:
-    warnDays: 30
+  clearance:certificates: {}
 
   # Add clearance:spinnaker, clearance:gcp or clearance:azure to write credentials, for example:
   # clearance:gcp:

@@ -1,141 +1,117 @@
-"""The life of every domain's component: resolve, plan, check, and only then write."""
+"""The life of every domain's component: resolve its arguments, and run the pipeline through the engine."""
 
 import asyncio
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, Generic, TypeVar
 
 import pulumi
+from pydantic.alias_generators import to_camel
 
+from clearance.args import WaiverArgs
+from clearance.cluster import pending, sdk
+from clearance.cluster.check import as_records, show
 from clearance.cluster.component import Cluster
+from clearance.cluster.executor import PulumiExecutor, Remember
 from clearance.cluster.guard_resource import Guard
-from clearance.cluster.inputs import Inputs, is_plain, later
-from clearance.cluster.writer import Writer
-from clearance.core.check_resource import Check, as_run_error
+from clearance.cluster.inputs import Inputs, as_run_error, is_plain, later
+from clearance.cluster.keeper import Done, report
+from clearance.core.check_resource import note
 from clearance.core.config import ConfigModel, parse
-from clearance.core.probe import Verdict
-from clearance.core.redaction import Secrets
 from clearance.core.types import Json
 from clearance.core.waivers import Waiver, parse_waivers
-from clearance.planning.plan import Plan
-from clearance.planning.run import Run, Settlement
+from clearance.outputs import FindingRecord
+from clearance.planning.domain import Domain
+from clearance.planning.evaluate import Outcome, evaluate
 
 Config = TypeVar("Config", bound=ConfigModel)
-DomainPlan = TypeVar("DomainPlan", bound=Plan)
 Value = TypeVar("Value")
 
-Waivers = Sequence[Waiver | Mapping[str, Any]]
+Waivers = Sequence[Waiver | WaiverArgs]
 
 
-@dataclass(frozen=True)
-class Cleared(Generic[DomainPlan]):
-    """A plan whose check has passed."""
-
-    plan: DomainPlan
-    settlement: Settlement
-    verdict: Verdict
-    check: pulumi.Resource
-    """Every resource that the component registers must depend on it."""
-    restore: Callable[[Any], Any]
-    """Turns a plain value back into an Input, unknown or secret where it must be."""
-    writer: Writer
-
-    def write(self, settlement: Settlement | None = None) -> list[pulumi.Resource]:
-        return self.writer.write(settlement or self.settlement, [self.check])
-
-
-class PlannedComponent(pulumi.ComponentResource, Generic[Config, DomainPlan]):
+class PlannedComponent(pulumi.ComponentResource, Generic[Config]):
     """Children are registered from a task that always runs, so unknown values never preview as deletions."""
 
-    findings: pulumi.Output[list[Json]]
+    findings: pulumi.Output[list[FindingRecord]]
     """All but the `ok` ones."""
-    summary: pulumi.Output[Json]
+    summary: pulumi.Output[Any]
     """The section's stack output."""
 
     def __init__(
         self,
         kind: str,
         name: str,
-        *,
+        domain: Domain[Config],
         cluster: Cluster,
-        section: str,
-        model: type[Config],
-        arguments: Json,
-        planner: Callable[[Config, Run], DomainPlan],
         waive: Waivers,
         opts: pulumi.ResourceOptions | None,
+        /,
+        **arguments: Any,
     ) -> None:
-        self._section, self._model, self._planner = section, model, planner
-        self._inputs = Inputs()
+        self._domain, self._inputs = domain, Inputs()
+        # So that an error names a key as stack files spell it.
+        arguments = {to_camel(key): value for key, value in arguments.items()}
         if is_plain(arguments):
             # Fail at the caller's line, before anything is registered.
             with as_run_error(self._inputs):
-                parse(model, arguments, section)
+                parse(domain.model, arguments, domain.key)
         super().__init__(f"clearance:index:{kind}", name, None, opts)
-        self._done = asyncio.ensure_future(self._run(name, cluster, arguments, waive))
+        ledger, is_in_time = cluster.keeper.enrol(kind, name, domain)
+        steps = self._run(name, cluster, arguments, waive, opts and opts.depends_on, ledger, is_in_time)
+        self._done = asyncio.ensure_future(steps)
+        cluster.keeper.follow(self._done)
         done = later(self._done)
         self._guard = Guard(
             f"{name}-guard",
-            {
-                "connection": done.apply(lambda run: run.guarded["connection"]),
-                "clusterUid": done.apply(lambda run: run.guarded["clusterUid"]),
-            },
-            pulumi.ResourceOptions(parent=self, depends_on=done.apply(lambda run: run.resources)),
+            {key: done.apply(partial(_guarded, key)) for key in ("connection", "clusterUid")},
+            pulumi.ResourceOptions(parent=self, depends_on=done.apply(lambda d: d.executor.resources)),
         )
-        self.findings = self.output(
-            lambda cleared: [finding.to_json() for finding in cleared.verdict.findings]
-        )
-        self.summary = self.output(self.summarize)
+        self.findings = self.output(lambda outcome: as_records(outcome.verdict.findings))
+        self.summary = self.output(lambda outcome: outcome.writes.outputs)
         self.register_outputs({})
 
-    def register(self, cleared: Cleared[DomainPlan]) -> list[pulumi.Resource]:
-        """Register the children. Override it to add resources that are not Kubernetes objects."""
-        return cleared.write()
-
-    def respell(self, secret: str) -> Iterable[str]:
-        """Other forms that the domain gives a value, which are as secret as the value is."""
-        return ()
-
-    def summarize(self, cleared: Cleared[DomainPlan]) -> Json:
-        return cleared.plan.outputs
-
-    def output(self, pick: Callable[[Cleared[DomainPlan]], Value]) -> pulumi.Output[Value]:
+    def output(self, pick: Callable[[Outcome], Value]) -> pulumi.Output[Value]:
         """An Output of the component. What uses it waits for the check and for every write."""
 
-        def value(run: _Run[DomainPlan]) -> pulumi.Output[Value]:
-            return pulumi.Output.from_input(run.cleared.restore(pick(run.cleared)))
+        def value(done: Done) -> pulumi.Output[Value]:
+            return pulumi.Output.from_input(self._inputs.restore(pick(done.outcome)))
 
         return self._guard.urn.apply(lambda _: later(self._done).apply(value))
 
-    async def _run(self, name: str, cluster: Cluster, arguments: Json, waive: Waivers) -> "_Run[DomainPlan]":
-        session, inputs = await cluster.session, self._inputs
-        inputs.secrets |= session.secrets
+    def _guards(self, config: Config, done: Done) -> list[pulumi.CustomResource]:
+        """Resources that are there to refuse a deletion, and write nothing."""
+        return []
+
+    async def _run(
+        self,
+        name: str,
+        cluster: Cluster,
+        arguments: Json,
+        waive: Waivers,
+        depends_on: object,
+        ledger: Remember,
+        is_in_time: bool,
+    ) -> Done:
+        # The URN comes once all that the component depends on is there, so nothing is read before that.
+        await self.urn.future()
+        session, inputs, domain = await cluster.session, self._inputs, self._domain
         with as_run_error(inputs):
-            config = parse(self._model, await inputs.resolve(arguments), self._section)
-            inputs.secrets |= Secrets.of([list(self.respell(text)) for text in inputs.secrets.values])
-            waivers = session.waivers + parse_waivers(await inputs.resolve(waive))
-            plan, settlement = await asyncio.to_thread(self._plan, config, session.run(waivers))
-            check = Check(
-                f"{name}-check",
-                findings=settlement.findings,
-                probe=plan.probe,
-                waivers=waivers,
-                secrets=inputs.secrets,
-                opts=pulumi.ResourceOptions(parent=self, depends_on=[session.check, *inputs.resources]),
-            )
-            writer = Writer(session, inputs, self, await self.urn.future() or "")
-            cleared = Cleared(plan, settlement, await check.verdict(), check, inputs.restore, writer)
-            resources = self.register(cleared)
-        guarded = session.stored() if settlement.claims else {"connection": "", "clusterUid": ""}
-        return _Run(cleared, [check, *resources], guarded)
-
-    def _plan(self, config: Config, run: Run) -> tuple[DomainPlan, Settlement]:
-        plan = self._planner(config, run)
-        return plan, run.settle(plan)
+            inputs.secrets |= session.secrets
+            config = parse(domain.model, await inputs.resolve(arguments), domain.key)
+            waivers = parse_waivers(await inputs.resolve(waive))
+            inputs.secrets = domain.with_respellings(inputs.secrets)
+            awaited = await pending.among(depends_on, inputs.resources, session.run(inputs.secrets))
+            is_swept = is_in_time and not sdk.is_protected(self)
+            executor = PulumiExecutor(self, name, domain, session, inputs, ledger, is_swept)
+            outcome = await evaluate(domain, config, session.run(inputs.secrets, waivers, awaited), executor)
+        note(outcome.verdict.findings, outcome.verdict.credentials)
+        show([*outcome.late, *outcome.notices], self)
+        report(outcome.notices, outcome.lines, self)
+        executor.written += self._guards(config, Done(executor, outcome))
+        return Done(executor, outcome)
 
 
-@dataclass(frozen=True)
-class _Run(Generic[DomainPlan]):
-    cleared: Cleared[DomainPlan]
-    resources: list[pulumi.Resource]
-    guarded: Json
+def _guarded(key: str, done: Done) -> Any:
+    """Only objects need the guard. A patch looks at the cluster's identity itself."""
+    return done.executor.session.stored()[key] if done.outcome.settled.objects else ""

@@ -1,28 +1,32 @@
 """`Cluster`: the connection, the provider, and the guard against the wrong cluster."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import pulumi
 import pulumi_kubernetes
 
-from clearance.cluster.inputs import Inputs, later
+from clearance.args import WaiverArgs
+from clearance.cluster.check import Check, as_records
+from clearance.cluster.inheritance import Heir
+from clearance.cluster.inputs import Inputs, as_run_error, later
+from clearance.cluster.keeper import Keeper
 from clearance.cluster.model import ClusterConfig
 from clearance.cluster.session import Session
-from clearance.core.check_resource import Check, as_run_error
+from clearance.core.check_resource import Envelope, note
 from clearance.core.config import parse
-from clearance.core.findings import skipped
-from clearance.core.probe import Probe
+from clearance.core.findings import notable, skipped
+from clearance.core.probe import Order, Probe
 from clearance.core.project import find_project_dir
-from clearance.core.redaction import Secrets
 from clearance.core.types import Json
 from clearance.core.unknown import is_unknown
 from clearance.core.waivers import Waiver, parse_waivers
 from clearance.kube import identity, read_set
 from clearance.kube.connection import KEY, Connection, locate_kubeconfig
 from clearance.kube.kubeconfig import is_contents
+from clearance.outputs import FindingRecord
 from clearance.planning.ownership import Owner
 
 # A constant, since the provider replaces every resource when this changes.
@@ -38,7 +42,10 @@ class Cluster(pulumi.ComponentResource):
 
     provider: pulumi_kubernetes.Provider
     """Takes over any existing object of the same name, so give your own resources another provider."""
-    findings: pulumi.Output[list[Json]]
+    findings: pulumi.Output[list[FindingRecord]]
+    """On the connection."""
+    kept: pulumi.Output[list[FindingRecord]]
+    """A finding for each credential that has left the run but stays. It is known last: only export it."""
 
     def __init__(
         self,
@@ -48,8 +55,10 @@ class Cluster(pulumi.ComponentResource):
         context: pulumi.Input[str] | None = None,
         adopt: bool = False,
         retain: bool = False,
+        on_error: Literal["stop", "hold"] = "stop",
+        prune: bool = False,
         move_to: str | None = None,
-        waive: Sequence[Waiver | Mapping[str, Any]] = (),
+        waive: Sequence[Waiver | WaiverArgs] = (),
         project_dir: Path | None = None,
         opts: pulumi.ResourceOptions | None = None,
     ) -> None:
@@ -62,9 +71,12 @@ class Cluster(pulumi.ComponentResource):
             "context": context,
             "adopt": adopt,
             "retain": retain,
+            "onError": on_error,
+            "prune": prune,
             "moveTo": move_to,
         }
         self.session = asyncio.ensure_future(self._connect(name, arguments, waive))
+        self.keeper = Keeper(self.session)
         session = later(self.session)
         self.provider = pulumi_kubernetes.Provider(
             name,
@@ -78,7 +90,8 @@ class Cluster(pulumi.ComponentResource):
             # A refused kubeconfig must not reach the state, where `destroy` would find it.
             opts=pulumi.ResourceOptions(parent=self, depends_on=session.apply(lambda s: [s.check])),
         )
-        self.findings = session.apply(lambda s: [finding.to_json() for finding in s.findings])
+        self.findings = session.apply(lambda s: as_records(s.findings))
+        self.kept = later(self.keeper.close()).apply(as_records)
         self.register_outputs({})
 
     def _for_provider(self, kubeconfig: object) -> pulumi.Input[str]:
@@ -88,6 +101,7 @@ class Cluster(pulumi.ComponentResource):
         return (isinstance(kubeconfig, str) and locate_kubeconfig(kubeconfig, self._project_dir)) or ""
 
     async def _connect(self, name: str, arguments: Json, waive: Sequence[Any]) -> Session:
+        await self.urn.future()
         inputs = Inputs()
         with as_run_error(inputs):
             config = parse(ClusterConfig, await inputs.resolve(arguments), KEY)
@@ -103,26 +117,35 @@ class Cluster(pulumi.ComponentResource):
             waiting = skipped(
                 "cluster.unknown", KEY, "The kubeconfig is not known yet, so checks wait for `up`."
             )
+            probe = Probe(identity.compare, {"uid": uid, "moveTo": config.move_to}) if api else None
             check = Check(
                 f"{name}-identity",
-                findings=[] if api else [waiting],
-                probe=Probe(identity.compare, {"uid": uid, "moveTo": config.move_to}) if api else None,
-                waivers=(),
-                secrets=Secrets(),
-                opts=pulumi.ResourceOptions(parent=self, depends_on=list(inputs.resources)),
+                Envelope(
+                    Order(findings=[] if api else [waiting], probe=probe), first_memory=identity.FIRST_MEMORY
+                ),
+                pulumi.ResourceOptions(parent=self, depends_on=list(inputs.resources)),
             )
             verdict = await check.verdict()
+        note(verdict.findings)
+        owner = Owner(f"{pulumi.get_project()}/{pulumi.get_stack()}", config.adopt, name)
         return Session(
-            name=name,
+            resource=self,
             config=config,
             waivers=waivers,
             secrets=inputs.secrets,
-            owner=Owner(f"{pulumi.get_project()}/{pulumi.get_stack()}", config.adopt),
+            owner=owner,
             project_dir=self._project_dir,
             provider=self.provider,
             check=check,
-            findings=list(verdict.findings),
+            findings=notable(verdict.findings),
             connection=connection,
             api=api,
             uid=uid,
+            heir=Heir(_stack_name(), name, owner.name) if verdict.result.get("predatesLedgers") else None,
         )
+
+
+def _stack_name() -> str:
+    """A self-managed backend has one organization, which its older layout does not let us name."""
+    organization, stack = pulumi.get_organization(), pulumi.get_stack()
+    return stack if organization in ("", "organization") else f"{organization}/{pulumi.get_project()}/{stack}"

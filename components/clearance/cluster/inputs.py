@@ -1,13 +1,17 @@
 """The border between Pulumi's Outputs and the plain values that decisions are made on."""
 
 import inspect
-from collections.abc import Awaitable, Callable, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import PurePath
 from typing import Any, TypeVar
 
 import pulumi
 
+from clearance.cluster import sdk
+from clearance.core.check_resource import note, stopped
+from clearance.core.errors import ClearanceError
 from clearance.core.redaction import Secrets
 from clearance.core.unknown import UNKNOWN, is_unknown
 
@@ -31,7 +35,7 @@ class Inputs:
             return {key: await self.resolve(item) for key, item in value.items()}
         if isinstance(value, list | tuple):
             return [await self.resolve(item) for item in value]
-        if isinstance(value, pulumi.output.Unknown):
+        if sdk.is_unknown(value):
             return UNKNOWN
         return str(value) if isinstance(value, PurePath) else value
 
@@ -78,3 +82,14 @@ def is_plain(value: Any) -> bool:
     if isinstance(value, list | tuple):
         return all(map(is_plain, value))
     return not isinstance(value, pulumi.Output | PurePath) and not inspect.isawaitable(value)
+
+
+@contextmanager
+def as_run_error(inputs: Inputs) -> Iterator[None]:
+    """Pulumi prints a `RunError` without a traceback."""
+    try:
+        yield
+    except ClearanceError as failure:
+        findings = inputs.secrets.redact(failure.findings)
+        note(findings)
+        raise pulumi.RunError(stopped(findings)) from None

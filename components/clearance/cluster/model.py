@@ -1,6 +1,8 @@
 """The `clearance:cluster` section."""
 
-from pydantic import Field
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator, Field
 
 from clearance.core.config import ConfigModel
 
@@ -16,5 +18,11 @@ class ClusterConfig(ConfigModel):
     """Take over objects that someone else made."""
     retain: bool = False
     """Leave objects in place on removal and destroy. It counts from the `up` after which it was set."""
+    on_error: Annotated[
+        Literal["stop", "hold"], BeforeValidator(lambda v: v.lower() if isinstance(v, str) else v)
+    ] = "stop"
+    """`hold`: a declared credential with an error stays as it is in the cluster, and the others go on."""
+    prune: bool = False
+    """Also remove the discovered credentials that the stack no longer looks at, but that are still wanted."""
     move_to: str | None = None
     """The UID of the `kube-system` namespace of another cluster, to which the stack may move."""

@@ -16,12 +16,19 @@ from clearance.kube.metadata import annotations
 
 
 class PatchProvider(EchoProvider):
-    """Stored in state by its import path, which therefore never changes."""
+    """Stored in state by its import path, which therefore never changes.
+
+    While it is `held`, it writes nothing, and goes on remembering which fields are ours.
+    """
 
     compared = (*EchoProvider.compared, "target", "fields", "mark")
 
     @without_traceback()
     def diff(self, _id: str, _olds: Json, _news: Json) -> dynamic.DiffResult:
+        if _news.get("held"):
+            return dynamic.DiffResult(
+                changes=any(_olds.get(k) != _news.get(k) for k in EchoProvider.compared)
+            )
         if super().diff(_id, _olds, _news).changes:
             return dynamic.DiffResult(changes=True)
         # Looking now repairs drift in a plain `up`, as for the objects that we own.
@@ -30,11 +37,14 @@ class PatchProvider(EchoProvider):
 
     @without_traceback()
     def create(self, props: Json) -> dynamic.CreateResult:
-        _write(props, json.loads(props["fields"]))
+        if not props.get("held"):
+            _write(props, json.loads(props["fields"]))
         return dynamic.CreateResult(str(_target(props)), dict(props))
 
     @without_traceback()
     def update(self, _id: str, _olds: Json, _news: Json) -> dynamic.UpdateResult:
+        if _news.get("held"):
+            return dynamic.UpdateResult(_news | {key: _olds[key] for key in ("fields", "mark")})
         _write(_news, patching.removal(json.loads(_olds["fields"]), json.loads(_news["fields"])))
         return dynamic.UpdateResult(dict(_news))
 

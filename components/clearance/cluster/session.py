@@ -1,26 +1,31 @@
 """A `Cluster` once its arguments are known and it has answered."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import pulumi
 
+from clearance.cluster.inheritance import Heir
 from clearance.cluster.model import ClusterConfig
 from clearance.core.findings import Finding
 from clearance.core.redaction import Secrets
+from clearance.core.types import Json
 from clearance.core.waivers import Waiver
 from clearance.kube.api import Api
 from clearance.kube.connection import Connection
+from clearance.kube.kinds import Ref
+from clearance.kube.memory import MemoryApi
 from clearance.kube.reader import Reader
 from clearance.planning.ownership import Owner
-from clearance.planning.run import Run
+from clearance.planning.run import Run, Stage
 
 
 @dataclass(frozen=True, kw_only=True)
 class Session:
-    name: str
+    resource: pulumi.Resource
     config: ClusterConfig
     waivers: tuple[Waiver, ...]
     secrets: Secrets
@@ -33,22 +38,41 @@ class Session:
     """None in a preview while the kubeconfig is unknown. So is `api`."""
     api: Api | None
     uid: str | None
+    heir: Heir | None
+    """Set for a stack that a release without ledgers began."""
     declared: set[str] = field(default_factory=set)
+    """The keys of all writes and remote entries on this cluster so far."""
 
-    def run(self, waivers: tuple[Waiver, ...]) -> Run:
+    @property
+    def is_simulated(self) -> bool:
+        return isinstance(self.api, MemoryApi)
+
+    def run(
+        self,
+        secrets: Secrets,
+        waivers: tuple[Waiver, ...] = (),
+        pending: Mapping[Ref, Json | None] | None = None,
+    ) -> Run:
+        """`pending` is what the program is about to write, each with what stands in for it meanwhile."""
+        stand_ins = {ref: manifest for ref, manifest in (pending or {}).items() if manifest}
         return Run(
             owner=self.owner,
             project_dir=self.project_dir,
+            stage=Stage.PREVIEW if pulumi.runtime.is_dry_run() else Stage.UP,
             connection=self.connection,
-            reader=Reader(self.api) if self.api else None,
-            waivers=waivers,
-            deploying=True,
-            previewing=pulumi.runtime.is_dry_run(),
+            reader=Reader(self.api, stand_ins) if self.api else None,
+            offline=self.is_simulated,
+            holds=self.config.on_error == "hold",
+            prune=self.config.prune,
+            retain=self.config.retain,
+            waivers=self.waivers + waivers,
+            secrets=secrets,
+            pending=frozenset(pending or ()),
         )
 
     def child_name(self, key: str) -> str:
         """The cluster's name is part of it, so that one program can serve several clusters."""
-        return f"{self.name}/{key}"
+        return f"{self.owner.cluster}/{key}"
 
     def stored(self) -> dict[str, Any]:
         """The inputs from which a dynamic provider reaches this cluster again."""
@@ -59,3 +83,7 @@ class Session:
             "connection": pulumi.Output.secret(json.dumps(self.connection.to_json())),
             "clusterUid": self.uid or "",
         }
+
+    def stored_with_owner(self) -> dict[str, Any]:
+        """For one that deletes."""
+        return self.stored() | {"owner": json.dumps({"name": self.owner.name, "cluster": self.owner.cluster})}

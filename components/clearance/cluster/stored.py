@@ -2,7 +2,6 @@
 
 import json
 import os
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -10,6 +9,7 @@ from typing import ClassVar
 
 from pulumi import dynamic
 
+from clearance.cluster import sdk
 from clearance.core.errors import ClearanceError
 from clearance.core.findings import error
 from clearance.core.types import Json
@@ -54,7 +54,7 @@ def without_traceback() -> Iterator[None]:
     try:
         yield
     except ClearanceError as failure:
-        sys.tracebacklimit = 0
+        sdk.hide_tracebacks()
         raise failure from None
 
 

@@ -41,6 +41,8 @@ class Finding:
     path: KeyPath = field(default=(), compare=False)
     """Where the subject is declared in its config section, from which `location` is worked out."""
     location: Location | None = field(default=None, compare=False)
+    credential: str = field(default="", compare=False)
+    """The credential that it counts against, where that is not its subject."""
 
     @property
     def blocks(self) -> bool:
@@ -51,6 +53,9 @@ class Finding:
 
     def at(self, *path: str | int) -> Self:
         return replace(self, path=path)
+
+    def about(self, credential: str) -> Self:
+        return replace(self, credential=credential)
 
     def to_json(self) -> Json:
         """The public form, as in stack outputs and JSON reports."""
@@ -100,6 +105,14 @@ def error(check: str, subject: str, message: str, remedy: str) -> Finding:
 
 def has_error(findings: Iterable[Finding]) -> bool:
     return any(finding.severity is Severity.ERROR for finding in findings)
+
+
+def worst(findings: Iterable[Finding]) -> Severity:
+    return max((finding.severity for finding in findings), key=list(Severity).index, default=Severity.OK)
+
+
+def notable(findings: Iterable[Finding]) -> list[Finding]:
+    return ordered(finding for finding in findings if finding.severity is not Severity.OK)
 
 
 def ordered(findings: Iterable[Finding]) -> list[Finding]:

@@ -1,33 +1,94 @@
-"""Live checks, in a form that runs alike inside the dynamic provider and in `clearance check`."""
+"""A check, in a form that runs alike inside the dynamic provider and in `clearance check`."""
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from importlib import import_module
+from typing import Annotated
 
-from clearance.core.findings import Finding
+from pydantic import BeforeValidator, PlainSerializer
+
+from clearance.core import clock
+from clearance.core.credential import Credential
+from clearance.core.errors import ClearanceError
+from clearance.core.findings import Finding, Severity
+from clearance.core.redaction import Secrets
 from clearance.core.types import Json
-
-
-@dataclass(frozen=True)
-class Table:
-    title: str
-    columns: Sequence[str]
-    rows: Sequence[Sequence[str]]
+from clearance.core.waivers import Waiver, waive
 
 
 @dataclass(frozen=True)
 class Verdict:
     findings: Sequence[Finding] = ()
     result: Json = field(default_factory=dict)
-    """For the component. It is stored in plain text, and a change shows in the plan."""
+    """For the domain's `writes`. It is stored in plain text, and a change shows in the plan."""
     memory: Json = field(default_factory=dict)
     """For the next run. It is stored encrypted by `up`, and a change shows nowhere."""
-    table: Table | None = None
-    """For the text report of `clearance check`."""
+    credentials: Sequence[Credential] = ()
+    """From a probe: those that it found, or has learnt more about."""
+    failed: frozenset[str] = frozenset()
+    """The credentials that must not be written. What a probe puts here, no waiver takes out."""
+    rejected: frozenset[str] = frozenset()
+    """Those whose rejection is waived. They are written only where there is none to lose."""
+
+
+def _imported(path: object) -> object:
+    return getattr(import_module(path[0]), path[1]) if isinstance(path, list) else path
 
 
 @dataclass(frozen=True)
 class Probe:
-    function: Callable[[Json, Json], Verdict]
+    function: Annotated[
+        Callable[[Json, Json], Verdict],
+        BeforeValidator(_imported),
+        PlainSerializer(lambda function: [function.__module__, function.__name__]),
+    ]
     """A module-level function of the request and of the memory that the last `up` stored."""
     request: Json = field(repr=False)
     """Plain JSON. It may hold credentials, since it is never stored."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Order:
+    """All that a check is made from."""
+
+    findings: Sequence[Finding] = ()
+    credentials: Sequence[Credential] = ()
+    isolated: frozenset[str] = frozenset()
+    """The credentials whose errors stop nothing else."""
+    probe: Probe | None = None
+    waivers: Sequence[Waiver] = ()
+    secrets: Secrets = field(default_factory=Secrets, repr=False)
+
+
+def judge(order: Order, memory: Json) -> Verdict:
+    """Run the probe, waive, and see which credentials fail. Whoever shows the verdict redacts it."""
+    verdict, fatal = Verdict(memory=memory), list[Finding]()
+    try:
+        if order.probe:
+            verdict = order.probe.function(order.probe.request, memory)
+    except ClearanceError as failure:
+        fatal += failure.findings
+    credentials = {c.subject: c for c in (*order.credentials, *verdict.credentials)}
+    raw, today = [*order.findings, *verdict.findings], clock.now().date()
+    findings, against = [], defaultdict(list)
+    failed, rejected = set(verdict.failed), set()
+    for before, finding in zip(raw, waive(raw, order.waivers, today), strict=True):
+        subject = finding.credential or finding.subject
+        if finding.severity is Severity.ERROR:
+            failed.add(subject)
+            finding = finding.isolate() if subject in order.isolated else finding
+        elif before.severity is Severity.ERROR and finding.check.endswith(".rejected"):
+            rejected.add(subject)
+        findings.append(finding)
+        against[subject].append(finding)
+    return replace(
+        verdict,
+        findings=[*findings, *fatal],
+        credentials=[
+            replace(c, findings=(*waive(c.findings, order.waivers, today), *against[subject]))
+            for subject, c in credentials.items()
+        ],
+        failed=frozenset(failed & credentials.keys()),
+        rejected=frozenset(rejected & credentials.keys()),
+    )

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 from clearance.core.findings import Finding
@@ -29,19 +30,22 @@ class Secrets:
     def found_in(self, text: str) -> bool:
         return any(value in text for value in self.values)
 
+    def mask(self, text: str) -> str:
+        for value in self._longest_first:
+            text = text.replace(value, "[secret]")
+        return text.replace(UNKNOWN, "[unknown]")
+
     def redact(self, findings: Iterable[Finding]) -> list[Finding]:
-        masks = [(v, "[secret]") for v in sorted(self.values, key=len)[::-1] if len(v) >= _SHORTEST_MASKED]
-        masks.append((UNKNOWN, "[unknown]"))
-
-        def mask(text: str) -> str:
-            for value, placeholder in masks:
-                text = text.replace(value, placeholder)
-            return text
-
+        """For showing only. Nothing may be decided on the result, whose subjects may no longer match."""
+        mask = self.mask
         return [
             replace(f, subject=mask(f.subject), message=mask(f.message), remedy=mask(f.remedy))
             for f in findings
         ]
+
+    @cached_property
+    def _longest_first(self) -> list[str]:
+        return sorted((v for v in self.values if len(v) >= _SHORTEST_MASKED), key=lambda v: (-len(v), v))
 
 
 def _strings(value: Any) -> Iterable[str]:

@@ -1,27 +1,25 @@
-"""`GcpWorkloadIdentity`, and the section's place in the program."""
+"""`GcpWorkloadIdentity`, `GcpIdentityPool`, and the section's place in the program."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import pulumi
 from pydantic.alias_generators import to_snake
 
-from clearance.cluster.base import Cleared, PlannedComponent, Waivers
+from clearance.args import PoolArgs, WorkloadArgs
+from clearance.cluster.base import PlannedComponent, Waivers
 from clearance.cluster.component import Cluster
 from clearance.cluster.inputs import concatenated
 from clearance.core.types import Json
 from clearance.gcp.decide import iam
 from clearance.gcp.decide.federation import CHECKSUM_ANNOTATION, Wiring
-from clearance.gcp.decide.identities import GcpPlan, Identity
-from clearance.gcp.domain import plan_workloads
-from clearance.gcp.model.config import KEY, Workload, WorkloadIdentityConfig
-from clearance.gcp.model.names import respellings
-from clearance.gcp.model.pool import Pool
-from clearance.gcp.pool_component import GcpIdentityPool
-from clearance.planning.run import Settlement
-
-__all__ = ["GcpIdentityPool", "GcpWorkloadIdentity", "Pod", "declare"]
+from clearance.gcp.decide.identities import Identity, WorkloadWrites
+from clearance.gcp.domain import IDENTITY_POOL, WORKLOADS
+from clearance.gcp.model.config import Workload, WorkloadIdentityConfig
+from clearance.gcp.model.pool import IdentityPoolConfig, Pool
+from clearance.outputs import GcpOutput, PoolOutput, PoolSettings
+from clearance.planning.plan import Writes
 
 
 @dataclass(frozen=True)
@@ -31,17 +29,17 @@ class Pod:
     _output: Callable[[Callable[[Identity, Wiring], Any]], pulumi.Output[Any]]
 
     @property
-    def volume(self) -> pulumi.Output[Json | None]:
+    def volume(self) -> pulumi.Output[Any]:
         """For the pod's `volumes`. None on GKE."""
         return self._output(lambda identity, wiring: wiring.volume(identity.workload.config_map.name))
 
     @property
-    def mount(self) -> pulumi.Output[Json | None]:
+    def mount(self) -> pulumi.Output[Any]:
         """For a container's `volumeMounts`. None on GKE."""
         return self._output(lambda _, wiring: wiring.mount())
 
     @property
-    def env(self) -> pulumi.Output[list[Json]]:
+    def env(self) -> pulumi.Output[list[Any]]:
         """For a container's `env`."""
         return self._output(lambda identity, wiring: wiring.env(identity.workload.project))
 
@@ -71,20 +69,22 @@ class Pod:
         return self._output(lambda identity, wiring: iam.principal(wiring.pool, identity.workload))
 
 
-class GcpWorkloadIdentity(PlannedComponent[WorkloadIdentityConfig, GcpPlan]):
+class GcpWorkloadIdentity(PlannedComponent[WorkloadIdentityConfig]):
     """Google Cloud identities for workloads: the grants, the credential files and the pods' wiring.
 
     The arguments are those of `clearance:gcp`. In place of `identityPool`, pass the `settings` of a
     `GcpIdentityPool` as `pool`.
     """
 
+    summary: GcpOutput
+
     def __init__(
         self,
         name: str,
         *,
         cluster: Cluster,
-        pool: Pool | Mapping[str, Any] | None = None,
-        workloads: Sequence[Workload | Mapping[str, Any]] = (),
+        pool: Pool | PoolArgs | PoolSettings | None = None,
+        workloads: Sequence[Workload | WorkloadArgs] = (),
         discover: bool = False,
         namespaces: Sequence[pulumi.Input[str]] | None = None,
         allowed_service_accounts: Mapping[str, Sequence[pulumi.Input[str]]] | None = None,
@@ -94,61 +94,92 @@ class GcpWorkloadIdentity(PlannedComponent[WorkloadIdentityConfig, GcpPlan]):
         waive: Waivers = (),
         opts: pulumi.ResourceOptions | None = None,
     ) -> None:
-        self._cluster = cluster
         super().__init__(
             "GcpWorkloadIdentity",
             name,
-            cluster=cluster,
-            section=KEY,
-            model=WorkloadIdentityConfig,
-            arguments={
-                "pool": pool,
-                "workloads": workloads,
-                "discover": discover,
-                "namespaces": namespaces,
-                "allowedServiceAccounts": allowed_service_accounts,
-                "manageIam": manage_iam,
-                "retainIam": retain_iam,
-                "tokenSeconds": token_seconds,
-            },
-            planner=plan_workloads,
-            waive=waive,
-            opts=opts,
+            WORKLOADS,
+            cluster,
+            waive,
+            opts,
+            pool=pool,
+            workloads=workloads,
+            discover=discover,
+            namespaces=namespaces,
+            allowed_service_accounts=allowed_service_accounts,
+            manage_iam=manage_iam,
+            retain_iam=retain_iam,
+            token_seconds=token_seconds,
         )
 
     def pod(self, namespace: str, name: str) -> Pod:
         """The wiring of a declared or a discovered workload."""
         key = f"{namespace}/{name}"
-        return Pod(lambda pick: self.output(lambda cleared: pick(*_find(cleared.plan, key))))
-
-    def respell(self, secret: str) -> Iterable[str]:
-        return respellings(secret)
-
-    def register(self, cleared: Cleared[GcpPlan]) -> list[pulumi.Resource]:
-        config, identities = cleared.plan.config, list(cleared.plan.identities.values())
-        if not config.manage_iam:
-            return cleared.write()
-        from clearance.gcp.cloud import Iam
-
-        # A credential that is left in place is of no use without its grants.
-        retain = config.retain_iam or self._cluster.session.result().config.retain
-        cloud = Iam(self, cleared.check, cleared.restore, retain=retain)
-        granted = cloud.register(identities, cleared.verdict.result)
-        claims = {claim.desired.ref: claim for claim in cleared.settlement.claims}
-        patches = {patch.ref: patch for patch in cleared.settlement.patches}
-        resources = []
-        # Each credential waits for its own grants, so a grant that fails leaves the old one in use.
-        for identity, grants in zip(identities, granted, strict=True):
-            own = Settlement(
-                [],
-                [claims.pop(desired.ref) for desired in identity.delivered.objects if desired.ref in claims],
-                [patches.pop(patch.ref) for patch in identity.delivered.patches if patch.ref in patches],
-            )
-            resources += [*grants, *cleared.writer.write(own, [cleared.check, *grants])]
-        return list(dict.fromkeys(resources))
+        return Pod(lambda pick: self.output(lambda outcome: pick(*_find(outcome.writes, key))))
 
 
-def _find(plan: GcpPlan, key: str) -> tuple[Identity, Wiring]:
+class GcpIdentityPool(PlannedComponent[IdentityPoolConfig]):
+    """A generic pool, with an OIDC provider made from the cluster's own issuer and keys.
+
+    The arguments are those of `identityPool` in `clearance:gcp`.
+    """
+
+    settings: PoolSettings
+    """Pass it to `GcpWorkloadIdentity` as `pool`."""
+
+    summary: PoolOutput
+
+    def __init__(
+        self,
+        name: str,
+        *,
+        cluster: Cluster,
+        project: pulumi.Input[str],
+        pool_id: pulumi.Input[str],
+        provider_id: pulumi.Input[str],
+        display_name: pulumi.Input[str] | None = None,
+        description: pulumi.Input[str] | None = None,
+        issuer: pulumi.Input[str] | None = None,
+        upload_keys: bool = True,
+        allowed_audiences: Sequence[pulumi.Input[str]] = (),
+        attribute_mapping: Mapping[str, pulumi.Input[str]] | None = None,
+        attribute_condition: pulumi.Input[str] | None = None,
+        existing_pool: bool = False,
+        existing_provider: bool = False,
+        retain: bool = True,
+        waive: Waivers = (),
+        opts: pulumi.ResourceOptions | None = None,
+    ) -> None:
+        super().__init__(
+            "GcpIdentityPool",
+            name,
+            IDENTITY_POOL,
+            cluster,
+            waive,
+            opts,
+            project=project,
+            pool_id=pool_id,
+            provider_id=provider_id,
+            display_name=display_name,
+            description=description,
+            issuer=issuer,
+            upload_keys=upload_keys,
+            allowed_audiences=allowed_audiences,
+            attribute_mapping=attribute_mapping,
+            attribute_condition=attribute_condition,
+            existing_pool=existing_pool,
+            existing_provider=existing_provider,
+            retain=retain,
+        )
+        # An Output for each key, so that an unknown project number leaves the others known.
+        keys = (field.alias or key for key, field in Pool.model_fields.items())
+        self.settings = cast(PoolSettings, {key: self._setting(key) for key in keys})
+
+    def _setting(self, key: str) -> pulumi.Output[Any]:
+        return self.output(lambda outcome: outcome.writes.outputs.get(key))
+
+
+def _find(plan: Writes, key: str) -> tuple[Identity, Wiring]:
+    assert isinstance(plan, WorkloadWrites)
     if plan.wiring is None:
         raise pulumi.RunError(f"The pods of {key} cannot be wired without the pool's settings. Set `pool`.")
     if key not in plan.identities:

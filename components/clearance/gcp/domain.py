@@ -1,71 +1,53 @@
-"""What the program and `clearance check` use of this domain."""
+"""The steps of the GCP domain, in their order."""
 
-from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
-from clearance.core.findings import Finding, error, skipped
-from clearance.core.names import is_object_name
-from clearance.core.types import dig
 from clearance.core.unknown import UNKNOWN
-from clearance.core.yamlfile import Document
-from clearance.gcp.decide import rules
-from clearance.gcp.decide.identities import GcpPlan, decide
-from clearance.gcp.decide.issuer import plan_pool
-from clearance.gcp.model.config import GcpConfig, WorkloadIdentityConfig
-from clearance.gcp.model.pool import Pool
-from clearance.gcp.read import skiperator
+from clearance.gcp.decide import remembered
+from clearance.gcp.decide.identities import decide
+from clearance.gcp.decide.issuer import plan_pool, pool_settings
+from clearance.gcp.files import check_files
+from clearance.gcp.model.config import KEY, GcpConfig, WorkloadIdentityConfig
+from clearance.gcp.model.names import respellings
+from clearance.gcp.model.pool import IdentityPoolConfig, Pool
+from clearance.gcp.prove import recall
 from clearance.gcp.read.observe import observe
-from clearance.kube.kinds import CONFIG_MAP, Kind, Ref
-from clearance.planning.domain import Domain, Files
-from clearance.planning.plan import Plan
+from clearance.planning.domain import Domain
+from clearance.planning.plan import Plan, Ruling
 from clearance.planning.run import Run
 
 
-def plan_workloads(config: WorkloadIdentityConfig, run: Run) -> GcpPlan:
-    return decide(config, observe(config, run), run.owner)
+def plan(config: WorkloadIdentityConfig, run: Run) -> Plan:
+    findings = []
+    if isinstance(config, GcpConfig) and config.identity_pool:
+        findings = [finding.at("identityPool") for finding in plan_pool(config.identity_pool, run).findings]
+        # Only Google can tell the project's number.
+        settings = Pool.model_validate(pool_settings(config.identity_pool, UNKNOWN))
+        config = config.model_copy(update={"pool": settings})
+    seen = observe(config, run)
+    writes = partial(decide, config, seen, run)
+    identities = writes(Ruling()).identities
+    return Plan(
+        findings=[*findings, *seen.findings],
+        credentials=[identity.credential for identity in identities.values()],
+        probe=recall.probe({key: i.in_google for key, i in identities.items()})
+        if config.manage_iam
+        else None,
+        writes=writes,
+    )
 
 
-def plan(config: GcpConfig, run: Run) -> GcpPlan:
-    if config.identity_pool is None:
-        return plan_workloads(config, run)
-    pool = plan_pool(config.identity_pool, run)
-    # Only Google can tell the project's number.
-    settings = Pool.model_validate(pool.settings(UNKNOWN))
-    workloads = plan_workloads(config.model_copy(update={"pool": settings}), run)
-    return replace(workloads, findings=[*(f.at("identityPool") for f in pool.findings), *workloads.findings])
-
-
-def check_files(files: Files, _site: Run) -> Plan | None:
-    """Applications, and skiperator's settings."""
-    findings = [
-        replace(finding, location=document.locate(*finding.path))
-        for kind, check in ((skiperator.APPLICATION, _check_application), (CONFIG_MAP, _check_settings))
-        for document in files.of_kind(kind)
-        for finding in check(_ref(kind, document), document)
-    ]
-    return Plan(findings=findings) if findings else None
-
-
-def _ref(kind: Kind, document: Document) -> Ref:
-    namespace, name = (str(dig(document.value, "metadata", key) or "") for key in ("namespace", "name"))
-    return kind.ref(namespace, name)
-
-
-def _check_application(ref: Ref, document: Document) -> Iterator[Finding]:
-    request = skiperator.read_application(ref, document.value)
-    if request.is_dormant:
-        yield skipped("gcp.application", str(ref), "It has no spec.gcp.auth, so there is nothing to check.")
-    elif not is_object_name(ref.name):
-        remedy = "Give it a name of lower-case letters, digits and dashes."
-        yield error("gcp.application", str(ref), "It has no valid name.", remedy).at("metadata", "name")
-    else:
-        yield from request.findings
-        yield from (finding.at(*skiperator.ADDRESS_PATH) for finding in rules.check_address(request))
-
-
-def _check_settings(ref: Ref, document: Document) -> Iterator[Finding]:
-    if ref in skiperator.SETTINGS and (settings := skiperator.read_settings({ref: document.value})):
-        yield (rules.check_pool(settings, str(ref)) if isinstance(settings, Pool) else settings).at("data")
-
-
-DOMAIN = Domain(GcpConfig, plan, check_files)
+WORKLOADS = Domain(
+    name="gcp",
+    key=KEY,
+    model=WorkloadIdentityConfig,
+    plan=plan,
+    check_files=check_files,
+    respell=respellings,
+    delivers=True,
+    asks=remembered.asks,
+    inherit=remembered.inherit,
+)
+DOMAIN = replace(WORKLOADS, model=GcpConfig)
+IDENTITY_POOL = Domain(name="gcp", key=f"{KEY}.identityPool", model=IdentityPoolConfig, plan=plan_pool)

@@ -9,6 +9,8 @@ from clearance.kube.connection import KEY
 from clearance.kube.kinds import NAMESPACE
 
 _KUBE_SYSTEM = NAMESPACE.ref("", "kube-system")
+FIRST_MEMORY = {"format": 2}
+"""What a new stack starts with. One from the first release never has it."""
 _CHECK = "cluster.identity"
 
 
@@ -28,15 +30,16 @@ def read_uid(api: Api) -> str | None:
 def compare(request: Json, memory: Json) -> Verdict:
     """The probe that holds a stack to the cluster of its first `up`."""
     uid, remembered = request["uid"], memory.get("uid")
+    result = {} if memory.get("format") else {"predatesLedgers": True}
     if uid is None:
         message = "The stack cannot tell whether this is its own cluster."
         return Verdict(
-            [skipped(_CHECK, KEY, message, "Grant `get` on the namespace kube-system.")], memory=memory
+            [skipped(_CHECK, KEY, message, "Grant `get` on the namespace kube-system.")], result, memory
         )
     if remembered not in (None, uid) and request["moveTo"] != uid:
         remedy = f'Switch to the right kubeconfig or context. To move the stack here, set `moveTo: "{uid}"`.'
         raise ClearanceError(error(_CHECK, KEY, wrong_cluster(remembered, uid), remedy))
-    return Verdict([ok(_CHECK, KEY, "This is the stack's own cluster.")], memory={"uid": uid})
+    return Verdict([ok(_CHECK, KEY, "This is the stack's own cluster.")], result, memory | {"uid": uid})
 
 
 def wrong_cluster(remembered: str, found: str) -> str:

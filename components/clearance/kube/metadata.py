@@ -3,6 +3,7 @@
 import base64
 
 from clearance.core.types import Json, dig
+from clearance.core.unknown import UNKNOWN
 
 
 def labels(manifest: Json | None) -> dict[str, str]:
@@ -16,3 +17,10 @@ def annotations(manifest: Json | None) -> dict[str, str]:
 def secret_value(secret: Json | None, key: str) -> bytes | None:
     encoded = dig(secret, "data", key)
     return None if encoded is None else base64.b64decode(encoded)
+
+
+class UnknownData(dict[str, str]):
+    """The `data` of a Secret that is yet to be written: any key may be there, and no value is known."""
+
+    def get(self, _key: str, _default: object = None) -> str:
+        return base64.b64encode(UNKNOWN.encode()).decode()

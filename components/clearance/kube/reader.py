@@ -1,6 +1,6 @@
 """Reads a cluster, each thing once, with few requests. A failed or partial read raises `ApiError`."""
 
-from collections import defaultdict
+from collections import ChainMap, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
@@ -25,9 +25,11 @@ class Listing:
 class Reader:
     """What it returns is shared between callers, and must not be changed."""
 
-    def __init__(self, api: Api) -> None:
+    def __init__(self, api: Api, stand_ins: Mapping[Ref, Json] | None = None) -> None:
+        """`stand_ins` are found in place of what the cluster has under their names."""
         self.api = api
-        self._objects: dict[Ref, Json | None] = {}
+        self._stand_ins: dict[Ref, Json | None] = dict(stand_ins or {})
+        self._objects: dict[Ref, Json | None] = dict(self._stand_ins)
         self._lists: dict[tuple[Kind, str, str], list[Json] | None] = {}
 
     def get(self, ref: Ref) -> Json | None:
@@ -53,7 +55,8 @@ class Reader:
         if mostly:
             self._fetch_missing(refs, {"fieldSelector": mostly})
         self._fetch_missing(refs, {})
-        return {ref: found for ref in refs if (found := self._objects.get(ref)) is not None}
+        known = ChainMap(self._stand_ins, self._objects)
+        return {ref: found for ref in refs if (found := known.get(ref)) is not None}
 
     def _fetch_missing(self, refs: set[Ref], selectors: Mapping[str, str]) -> None:
         wanted: dict[Kind, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))

@@ -1,13 +1,17 @@
-"""What a domain offers to the program and to `clearance check`, as `KEY` in its `section` module."""
+"""What a domain offers to the program and to `clearance check`, as `DOMAIN` in its `domain` module."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence, Set
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from clearance.core.config import ConfigModel
+from clearance.core.redaction import Secrets
+from clearance.core.types import Json
 from clearance.core.yamlfile import Document
 from clearance.kube.kinds import Kind
+from clearance.planning.ledger import Record, Stored
 from clearance.planning.plan import Plan
 from clearance.planning.run import Run
 
@@ -34,9 +38,35 @@ class Files:
         ]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Domain(Generic[Config]):
+    name: str
+    """Its package. The state holds this."""
+    key: str
+    """Its place in a stack file, such as `clearance:gcp`."""
     model: type[Config]
     plan: Callable[[Config, Run], Plan]
     check_files: Callable[[Files, Run], Plan | None] | None = None
-    """Findings and a probe for the given files, or None if there is nothing in them for this domain."""
+    """For `clearance check FILE`. None from it says that the files have nothing for this domain."""
+    respell: Callable[[str], Iterable[str]] = lambda _: ()
+    """Other forms that the domain gives a value, which are as secret as the value is."""
+
+    delivers: bool = False
+    """It writes credentials, so it has a ledger. The rest tells `removal` what only the domain knows."""
+    asks: Callable[[Json, Record], bool] = lambda _source, _record: True
+    """Whether a credential's `source` still asks for it."""
+    entries: Callable[[Json], Set[str]] = lambda _: frozenset()
+    """The credentials that a shared object lists."""
+    still_needed: Callable[[Record, Run], str | None] = lambda _record, _run: None
+    """Why a credential must stay although nothing asks for it."""
+    inherit: Callable[[Sequence[Stored], str], Iterable[Record]] = lambda _stored, _owner: ()
+    """The credentials in a state that has no ledger, each with the object that may be its source."""
+
+    def with_respellings(self, secrets: Secrets) -> Secrets:
+        return secrets | Secrets.of([list(self.respell(text)) for text in secrets.values])
+
+
+def load_domain(name: str) -> Domain[Any]:
+    """Imported on demand, so that a stack pays only for the domains that it uses."""
+    domain: Domain[Any] = import_module(f"clearance.{name}.domain").DOMAIN
+    return domain

@@ -1,9 +1,10 @@
 """What a domain decides: plain values, which `clearance check` reports and a component registers."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from enum import Enum
 
+from clearance.core.credential import Credential
 from clearance.core.findings import Finding
 from clearance.core.probe import Probe
 from clearance.core.types import Json
@@ -13,9 +14,21 @@ from clearance.kube.kinds import Ref
 class Mode(Enum):
     WRITE = "write"
     HOLD = "hold"
-    """Keep the object as it is, if it exists. One of ours is deleted once it leaves the plan."""
+    """Keep it as it is, if it exists."""
     RELEASE = "release"
     """Neither write the object nor delete it, now or when it leaves the plan."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Write:
+    credentials: tuple[str, ...] = ()
+    """The subjects that it delivers. While all of them are held, so is it."""
+    shared: bool = False
+    """It lists credentials side by side, so the domain holds each by writing its old entry again."""
+    retain: bool = False
+    """Leave it behind when it leaves the plan."""
+    after: Sequence[Ref | str] = ()
+    """What is written first: objects and earlier patches of the same plan, and keys of its `remote`."""
 
 
 def _nobody(_live: Json) -> bool:
@@ -23,7 +36,7 @@ def _nobody(_live: Json) -> bool:
 
 
 @dataclass(frozen=True)
-class DesiredObject:
+class DesiredObject(Write):
     """An object that we own whole."""
 
     ref: Ref
@@ -32,17 +45,18 @@ class DesiredObject:
     mode: Mode = Mode.WRITE
     inherited: Callable[[Json], bool] = field(default=_nobody, compare=False)
     """Whether a live object is the replaced operator's, and so may be taken over."""
-    isolated: bool = False
-    """Someone else's object of this name is an error for this object alone."""
-    retain: bool = False
     confidential: bool = False
     """Its `spec` may hold credentials. A Secret needs no such mark."""
-    after: Sequence[Ref] = ()
-    """Objects of the same plan that are written first and deleted last."""
+    early: bool = False
+    """The proof needs it, so it is written before that. It must not be the credential itself."""
+
+    @property
+    def key(self) -> str:
+        return str(self.ref)
 
 
 @dataclass(frozen=True)
-class FieldPatch:
+class FieldPatch(Write):
     """Some fields of someone else's object."""
 
     ref: Ref
@@ -50,19 +64,79 @@ class FieldPatch:
     """A permanent word, such as `accounts`. It is part of the resource's name."""
     fields: Json = field(repr=False)
     """A JSON merge patch without nulls. Under `status`, `conditions` are merged by type."""
+    mode: Mode = Mode.WRITE
+    contested: Callable[[Json], bool] = field(default=_nobody, compare=False)
+    """Whether the live object has someone else's value in these fields."""
+
+    @property
+    def key(self) -> str:
+        return f"{self.ref}/{self.purpose}"
+
+
+@dataclass(frozen=True)
+class Remote:
+    """One resource outside Kubernetes, which `register` in the domain's `cloud` module makes."""
+
+    key: str
+    """Unique in its domain, and the same on every run."""
+    spec: Json = field(repr=False)
+    """All that `register` needs. The ledger keeps it to declare it again, so it has no password."""
+    credentials: tuple[str, ...] = ()
+    label: str = ""
+    """What it allows, for the plan."""
+    after: tuple[str, ...] = ()
+    """The keys of earlier entries that it waits for."""
+    outputs: tuple[str, ...] = ()
+    """The resource's attributes that `Ruling.ids` is to have."""
     retain: bool = False
-    """Leave the fields behind when the patch leaves the plan."""
-    after: Sequence[Ref] = ()
-    """Objects, and targets of earlier patches, of the same plan that are written first."""
+    is_secret: bool = False
+    """A part of `spec` was a secret value. The pipeline sets this."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Ruling:
+    """What is known by now about a plan. The first call of `writes` gets an empty one."""
+
+    held: Set[str] = frozenset()
+    """The credentials that stay as they are in the cluster, also those that the plan no longer has."""
+    findings: Sequence[Finding] = ()
+    """Those of the first check, after waivers."""
+    result: Json = field(default_factory=dict)
+    """The probe's."""
+    ids: Mapping[str, Json] = field(default_factory=dict)
+    """By key, the `outputs` of each remote entry that is registered. A preview may not know them."""
+    granted: Mapping[str, Sequence[Remote]] | None = None
+    """By credential, the remote entries that earlier runs declared. None until the ledger is read."""
+    former: Mapping[Ref, Json] = field(default_factory=dict, repr=False)
+    """The live objects to which earlier runs delivered something that this plan does not deliver there."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Writes:
+    objects: Sequence[DesiredObject] = ()
+    patches: Sequence[FieldPatch] = ()
+    remote: Sequence[Remote] = ()
+    outputs: Json = field(default_factory=dict)
+    """The section's stack output. No credentials."""
+    findings: Sequence[Finding] = ()
+    notices: Sequence[Finding] = ()
+    """Warnings about this very change. The next run has none, so they are shown but never stored."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Plan:
-    """It must be safe to carry out even with errors in it, since any of them may be waived."""
-
     findings: Sequence[Finding] = ()
-    objects: Sequence[DesiredObject] = ()
-    patches: Sequence[FieldPatch] = ()
+    """Beside those of its credentials."""
+    credentials: Sequence[Credential] = ()
     probe: Probe | None = None
-    outputs: Json = field(default_factory=dict)
-    """The section's stack output. No credentials."""
+    """Runs before anything is written."""
+    proof: Callable[[Ruling], Probe | None] | None = None
+    """Runs once the remote entries exist, and before any object is written."""
+    writes: Callable[[Ruling], Writes] = lambda _: Writes()
+    """Pure. Its result must be safe to carry out with errors in the plan, since any may be waived."""
+    confirm: Callable[[Ruling], Sequence[Finding]] | None = None
+    """Runs in `up`, after the writes and before any removal. An error fails the run."""
+    namespace: str | None = None
+    """Set if all is delivered to one namespace. A change of it then stops the run."""
+    is_gate: bool = False
+    """It is there to fail, so no error is isolated."""

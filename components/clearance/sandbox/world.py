@@ -58,7 +58,10 @@ def deployer(namespace: str) -> list[Json]:
             "Role",
             namespace,
             "deployer",
-            rules=[{"apiGroups": [""], "resources": ["pods"], "verbs": ["list"]}],
+            rules=[
+                {"apiGroups": [""], "resources": ["pods"], "verbs": ["list"]},
+                {"apiGroups": ["apps"], "resources": ["deployments"], "verbs": ["get", "create", "patch"]},
+            ],
         ),
         manifest(
             f"{_RBAC}/v1",

@@ -1,19 +1,24 @@
 """From the section, or from given manifests, to a plan."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence, Set
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Sequence, Set
+from dataclasses import replace
+from functools import partial
 
+from clearance.core.credential import Credential
 from clearance.core.findings import Finding
 from clearance.core.types import Json, dig
 from clearance.core.yamlfile import Document
 from clearance.planning.domain import Domain, Files
-from clearance.planning.plan import DesiredObject, Mode, Plan
-from clearance.planning.run import Run, Settlement
+from clearance.planning.plan import DesiredObject, Mode, Plan, Ruling, Writes
+from clearance.planning.run import Run
+from clearance.spinnaker.decide import remembered
 from clearance.spinnaker.decide.delivery.file import Delivery
+from clearance.spinnaker.decide.description import described
 from clearance.spinnaker.decide.review import Review
 from clearance.spinnaker.model.config import (
     DEFAULT_NAMESPACE,
+    KEY,
     SPINNAKER_ACCOUNT,
     SPINNAKER_SERVICE,
     SpinnakerConfig,
@@ -28,33 +33,27 @@ from clearance.spinnaker.read.resolve import Sources, relative_paths, wanted_sec
 from clearance.spinnaker.read.service import Service
 
 
-@dataclass(frozen=True, kw_only=True)
-class SpinnakerPlan(Plan):
-    holding: Callable[[Set[str]], tuple[Json, Settlement]] | None = field(default=None, repr=False)
-    """The outputs and writes if the accounts with these subjects fail, and so stay as they are."""
-
-
-def plan(config: SpinnakerConfig, run: Run) -> SpinnakerPlan:
-    return _plan(config, run, writes=True)
-
-
-def plan_validation(config: SpinnakerConfig, run: Run) -> SpinnakerPlan:
-    return _plan(config, run, writes=False)
-
-
-def _plan(config: SpinnakerConfig, run: Run, *, writes: bool) -> SpinnakerPlan:
+def plan(config: SpinnakerConfig, run: Run, *, writes: bool = True) -> Plan:
     own = read_service(config.service, config.namespace, run.project_dir) if config.service else None
     namespace = own.namespace if own else config.namespace or DEFAULT_NAMESPACE
     observer, delivers = Observer(run, namespace), writes and config.manages_accounts
     if delivers or config.discover:
-        observer.need_cluster("Spinnaker and its accounts")
+        run.require_cluster(KEY, "Spinnaker and its accounts")
     live = observer.live_services()
     service = own or (live[0] if live else None)
-    objects = (observer.all(SPINNAKER_ACCOUNT) or []) if config.discover else []
+    objects = observer.accounts() if config.discover else []
     clouddrivers = observer.clouddrivers()
 
-    ours = list(_accounts(config, objects, isolated=writes))
-    review = _review(observer, config.validation, service, ours, clouddrivers, with_commands=own is not None)
+    ours = list(_accounts(config, objects, is_source=writes))
+    review = _review(
+        observer,
+        config.validation,
+        service,
+        ours,
+        clouddrivers,
+        with_commands=own is not None,
+        holds=run.holds and writes,
+    )
     rivals = list(_rivals(service, live or ()))
     applied = []
     if own and writes:
@@ -78,21 +77,63 @@ def _plan(config: SpinnakerConfig, run: Run, *, writes: bool) -> SpinnakerPlan:
             disabled_objects={object_name(item) for item in objects if accounts.is_disabled(item)},
         )
 
-    def build(failed: Set[str]) -> SpinnakerPlan:
-        part = delivery.plan(failed) if delivery else Plan(outputs={"accounts": sorted(a.name for a in ours)})
-        return SpinnakerPlan(
-            findings=[*observer.findings, *review.findings, *part.findings],
-            objects=[*applied, *part.objects],
-            patches=part.patches,
-            outputs={"namespace": namespace, "service": service.name if service else "", **part.outputs},
-        )
+    def build(ruling: Ruling) -> Writes:
+        part = Writes(outputs={"accounts": sorted(account.name for account in ours)})
+        if delivery:
+            # While our manifest is held, the live one says what the file would hide.
+            stays = own and live and own.origin.subject in ruling.held
+            part = (replace(delivery, service=live[0]) if stays and live else delivery).writes(ruling)
+        outputs = {"namespace": namespace, "service": service.name if service else "", **part.outputs}
+        return replace(part, objects=[*applied, *part.objects], outputs=outputs)
 
-    def holding(failed: Set[str]) -> tuple[Json, Settlement]:
-        rest = build(failed)
-        return rest.outputs, run.settle(rest)
-
+    credentials = list(_account_credentials(review, ours, delivery))
+    if service:
+        credentials += _service_credentials(service, live or (), applied, {c.subject for c in credentials})
     probe = probe_for(review.jobs, run, stopped=review.fails_fast)
-    return replace(build(frozenset()), probe=probe, holding=holding)
+    return Plan(
+        findings=review.findings,
+        credentials=credentials,
+        probe=probe,
+        writes=build,
+        namespace=namespace,
+        is_gate=not writes,
+    )
+
+
+def _account_credentials(
+    review: Review, ours: Sequence[Account], delivery: Delivery | None
+) -> Iterator[Credential]:
+    rendered = {item.account.origin.subject: item.rendered for item in review.writable}
+    displaced = {account.source for account in review.displaced}
+    for account in (account for account in ours if account.source not in displaced):
+        live = delivery.live_entries.get(account.name) if delivery else None
+        credential = described(account, rendered.get(account.origin.subject), live)
+        yield replace(credential, is_managed=delivery is not None)
+    for account in review.displaced:
+        yield described(account, None, None)
+
+
+def _service_credentials(
+    service: Service, live: Sequence[Service], applied: Sequence[DesiredObject], taken: Set[str]
+) -> list[Credential]:
+    """Its accounts land with it, so it is held while one of them is."""
+    running = {account.name for other in live for account in other.accounts}
+    inline = [
+        Credential(
+            subject=account.origin.subject, kind="account", is_managed=False, is_live=account.name in running
+        )
+        for account in service.accounts
+        if account.origin.subject not in taken
+    ]
+    whole = Credential(
+        subject=service.origin.subject,
+        kind="service",
+        is_managed=bool(applied),
+        is_live=any(other.name == service.name for other in live),
+        is_held=any(desired.mode is Mode.HOLD for desired in applied),
+        needs=tuple(account.subject for account in inline),
+    )
+    return [*inline, whole]
 
 
 def _applied(own: Service, live: Sequence[Service], run: Run) -> list[DesiredObject]:
@@ -101,12 +142,18 @@ def _applied(own: Service, live: Sequence[Service], run: Run) -> list[DesiredObj
     services = [own, *(other for other in rivals if run.owner.owns(other.manifest))]
     mode = Mode.HOLD if rivals else Mode.WRITE
     return [
-        DesiredObject(SPINNAKER_SERVICE.ref(own.namespace, each.name), each.body(), mode, confidential=True)
+        DesiredObject(
+            SPINNAKER_SERVICE.ref(own.namespace, each.name),
+            each.body(),
+            mode,
+            confidential=True,
+            credentials=(each.origin.subject,),
+        )
         for each in services
     ]
 
 
-def _accounts(config: SpinnakerConfig, objects: Sequence[Json], *, isolated: bool) -> Iterator[Account]:
+def _accounts(config: SpinnakerConfig, objects: Sequence[Json], *, is_source: bool) -> Iterator[Account]:
     for index, account in enumerate(config.accounts or ()):
         if account.enabled:
             origin = Origin(subject_of(account.name), trusted=True, path=("accounts", index))
@@ -114,7 +161,8 @@ def _accounts(config: SpinnakerConfig, objects: Sequence[Json], *, isolated: boo
     for manifest in objects:
         if not accounts.is_disabled(manifest):
             subject = subject_of(object_name(manifest))
-            yield accounts.from_manifest(manifest, Origin(subject, False, isolated, ("discover",)))
+            found = accounts.from_manifest(manifest, Origin(subject, False, ("discover",)))
+            yield replace(found, source=SPINNAKER_ACCOUNT.ref_of(manifest)) if is_source else found
 
 
 def _review(
@@ -125,6 +173,7 @@ def _review(
     clouddrivers: Sequence[Clouddriver] | None,
     *,
     with_commands: bool,
+    holds: bool = False,
 ) -> Review:
     run, namespace = observer.run, observer.namespace
     values = [account.entry for account in ours]
@@ -138,7 +187,7 @@ def _review(
     paths = {path for a in ours if a.origin.trusted for path in relative_paths(a.entry).values()}
     secrets = observer.find(ref for value in values for ref in wanted_secrets(value, namespace))
     review = Review(
-        Settings(validation, inherited, run.offline),
+        Settings(validation, inherited, run.offline, holds),
         Sources(namespace, secrets),
         service,
         read_project_files(paths, run.project_dir),
@@ -188,7 +237,7 @@ def check_files(files: Files, run: Run) -> Plan | None:
         if service and namespace:
             neighbours = [other for other in services if other.namespace == namespace]
             review.report_on(service, _rivals(service, [*neighbours, *(observer.live_services() or ())]))
-        findings += [*observer.findings, *review.findings]
+        findings += review.findings
         reviews.append(review)
     jobs = [job for review in reviews for job in review.jobs]
     stopped = any(review.fails_fast for review in reviews)
@@ -204,4 +253,15 @@ def _is_authored(document: Document) -> bool:
     return not any(dig(document.value, "metadata", key) for key in ("uid", "resourceVersion"))
 
 
-DOMAIN = Domain(SpinnakerConfig, plan, check_files)
+DOMAIN = Domain(
+    name="spinnaker",
+    key=KEY,
+    model=SpinnakerConfig,
+    plan=plan,
+    check_files=check_files,
+    delivers=True,
+    asks=remembered.asks,
+    entries=remembered.entries,
+    inherit=remembered.inherit,
+)
+VALIDATION = replace(DOMAIN, plan=partial(plan, writes=False), delivers=False)

@@ -4,25 +4,27 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from clearance.cluster.model import ClusterConfig
+from clearance.core.credential import Credential
 from clearance.core.errors import ClearanceError
 from clearance.core.findings import Finding, ok, skipped
-from clearance.core.probe import Table
+from clearance.core.planlines import PlanLine
 from clearance.core.project import find_project_dir
 from clearance.core.redaction import Secrets
 from clearance.core.types import Json, KeyPath, dotted, follow
 from clearance.core.unknown import UNKNOWN, is_unknown
-from clearance.core.waivers import waive
 from clearance.kube import identity
 from clearance.kube.api import ApiError
 from clearance.kube.connection import KEY, Connection, has_ambient_cluster, locate_kubeconfig
 from clearance.kube.reader import Reader
-from clearance.planning.domain import Files
+from clearance.planning.domain import Domain, Files, load_domain
+from clearance.planning.evaluate import DryExecutor, at_once, evaluate
 from clearance.planning.ownership import Owner
 from clearance.planning.plan import Plan
 from clearance.planning.run import Run
-from clearance.stack.config import DOMAINS, NAMESPACE, load_domain, parse_stack
+from clearance.stack.config import DOMAINS, NAMESPACE, parse_stack
 from clearance.stack.file import StackFile
 
 
@@ -31,7 +33,8 @@ class Audit:
     findings: list[Finding] = field(default_factory=list)
     fatal: list[Finding] = field(default_factory=list)
     """Those that no waiver can lift."""
-    tables: list[Table] = field(default_factory=list)
+    credentials: list[Credential] = field(default_factory=list)
+    plan: list[PlanLine] = field(default_factory=list)
 
     @property
     def everything(self) -> list[Finding]:
@@ -40,7 +43,8 @@ class Audit:
     def add(self, other: "Audit", change: Callable[[Finding], Finding] = lambda finding: finding) -> None:
         self.findings += map(change, other.findings)
         self.fatal += map(change, other.fatal)
-        self.tables += other.tables
+        self.credentials += other.credentials
+        self.plan += other.plan
 
 
 def audit_stack(file: StackFile, decrypted: Json | None, *, offline: bool) -> Audit:
@@ -52,34 +56,39 @@ def audit_stack(file: StackFile, decrypted: Json | None, *, offline: bool) -> Au
     config = parse_stack({key: value for key, value in values.items() if value != UNKNOWN}, file)
     owner = Owner(f"{file.project.name}/{file.name}", config.cluster.adopt)
     run = Run(
-        owner=owner, project_dir=file.project.folder, waivers=config.waivers, previewing=True, offline=offline
+        owner=owner,
+        project_dir=file.project.folder,
+        offline=offline,
+        holds=config.cluster.on_error == "hold",
+        prune=config.cluster.prune,
+        retain=config.cluster.retain,
+        waivers=config.waivers,
+        secrets=Secrets.of([follow(values, path) for path in ours]),
     )
     run, connecting = _connect(run, config.cluster)
     audit.add(connecting, partial(file.locate, key=KEY))
-    for domain, section_config in config.domains.items():
-        key = f"{NAMESPACE}:{domain}"
-        part = _run(partial(load_domain(domain).plan, section_config), run)
+    for name, section in config.domains.items():
+        domain = load_domain(name)
+        part = audit_domain(domain, section, run)
         if not part.fatal:
-            part.findings.append(ok("config.valid", key, "This section is well formed."))
-        audit.add(part, partial(file.locate, key=key))
-    secrets = Secrets.of([follow(values, path) for path in ours])
-    waived = waive(audit.findings, config.waivers, run.now.date())
-    return Audit(secrets.redact(waived), secrets.redact(audit.fatal), audit.tables)
+            part.findings.append(ok("config.valid", domain.key, "This section is well formed."))
+        audit.add(part, partial(file.locate, key=domain.key))
+    return replace(audit, fatal=run.secrets.redact(audit.fatal))
 
 
 def audit_files(files: Files, *, offline: bool) -> Audit:
     run, audit = _anonymous_run(offline), Audit()
-    if files.manifests and has_ambient_cluster():
+    if (files.manifests or files.documents) and has_ambient_cluster():
         run, audit = _connect(run, ClusterConfig())
-    connecting = len(audit.everything)
-    for check_files in filter(None, (load_domain(domain).check_files for domain in DOMAINS)):
-        audit.add(_run(partial(check_files, files), run))
-    if len(audit.everything) == connecting:
-        for file in dict.fromkeys(manifest.file for manifest in files.manifests):
-            audit.findings.append(
-                skipped("file.nothing-to-check", file, "Clearance has no check for what is in it.")
-            )
+    for domain in map(load_domain, DOMAINS):
+        audit.add(
+            audit_domain(replace(domain, plan=partial(_plan_files, domain), delivers=False), files, run)
+        )
     return audit
+
+
+def _plan_files(domain: Domain[Any], files: Files, run: Run) -> Plan:
+    return (domain.check_files and domain.check_files(files, run)) or Plan()
 
 
 def audit_cluster(trust: list[str], *, offline: bool) -> Audit:
@@ -87,7 +96,7 @@ def audit_cluster(trust: list[str], *, offline: bool) -> Audit:
     run, audit = _connect(_anonymous_run(offline), ClusterConfig())
     config = parse_stack({f"{NAMESPACE}:certificates": {"trust": trust}}).domains["certificates"]
     if not audit.fatal:
-        audit.add(_run(partial(load_domain("certificates").plan, config), run))
+        audit.add(audit_domain(load_domain("certificates"), config, run))
     return audit
 
 
@@ -109,23 +118,21 @@ def _connect(run: Run, config: ClusterConfig) -> tuple[Run, Audit]:
     return replace(run, connection=connection, reader=Reader(api)), Audit([answered])
 
 
-def _run(planner: Callable[[Run], Plan | None], run: Run) -> Audit:
-    audit = Audit()
+def audit_domain(domain: Domain[Any], config: Any, run: Run) -> Audit:
+    run, unread = replace(run, secrets=domain.with_respellings(run.secrets)), []
     try:
         try:
-            plan = planner(run)
+            outcome = at_once(evaluate(domain, config, run, DryExecutor()))
         except ApiError as failure:
             # What may not be read is skipped, and the rules that need no cluster still apply.
-            audit.findings.append(run.unreadable(failure))
-            plan = planner(replace(run, reader=None, connection=None))
-        if plan:
-            audit.findings += run.settle(plan).findings
-        if plan and plan.probe:
-            verdict = plan.probe.function(plan.probe.request, {})
-            audit.add(Audit(list(verdict.findings), tables=[verdict.table] if verdict.table else []))
+            unread.append(run.unreadable(failure))
+            outcome = at_once(
+                evaluate(domain, config, replace(run, reader=None, connection=None), DryExecutor())
+            )
     except ClearanceError as failure:
-        audit.fatal += failure.findings
-    return audit
+        return Audit(fatal=run.secrets.redact(failure.findings))
+    findings = [*run.secrets.redact(unread), *outcome.verdict.findings, *outcome.notices]
+    return Audit(findings, [], list(outcome.verdict.credentials), list(outcome.lines))
 
 
 def _undecrypted(file: StackFile, paths: list[KeyPath]) -> list[Finding]:

@@ -12,10 +12,10 @@ from clearance.core.types import Json
 from clearance.core.waivers import Waiver, parse_waivers
 from clearance.core.yamlfile import MAX_DEPTH, TOO_DEEP
 from clearance.stack.file import StackFile
-from clearance.stack.sections import DOMAINS, NAMESPACE, SECTIONS, load_domain, model_of
+from clearance.stack.sections import DOMAINS, NAMESPACE, SECTIONS, model_of
 from clearance.stack.slips import find_slips, resembles
 
-__all__ = ["DOMAINS", "NAMESPACE", "SECTIONS", "StackConfig", "load_domain", "parse_stack"]
+__all__ = ["DOMAINS", "NAMESPACE", "SECTIONS", "StackConfig", "parse_stack"]
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,8 @@ from pydantic_core import core_schema
 from clearance.cluster.model import ClusterConfig
 from clearance.core.types import Json
 from clearance.core.waivers import Waiver
-from clearance.stack.config import DOMAINS, NAMESPACE, load_domain
+from clearance.planning.domain import load_domain
+from clearance.stack.config import DOMAINS, NAMESPACE
 
 _SECURE = {
     "description": "A value from `pulumi config set --secret --path`.",

@@ -1,30 +1,29 @@
 """Joins the decisions on identities and on clusters into a plan."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+
+from pydantic.alias_generators import to_camel
 
 from clearance.azure.decide.cluster_change import ClusterChange, identity_fields, subscription_fields
 from clearance.azure.decide.declared import is_in_use
 from clearance.azure.decide.identity import SOURCE, Identity
+from clearance.azure.decide.remote import remote_entries
 from clearance.azure.model.access import check_access
 from clearance.azure.model.config import AzureConfig
+from clearance.azure.model.kinds import IDENTITY
 from clearance.azure.read.capz import IdentitySpec, read_cluster
 from clearance.azure.read.observe import Observed, secret_of
-from clearance.core.findings import Finding, Severity, error, has_error
+from clearance.core.findings import Finding, Severity, error
 from clearance.core.types import Json
 from clearance.kube.kinds import Ref
 from clearance.kube.metadata import annotations
 from clearance.planning.ownership import Owner
-from clearance.planning.plan import DesiredObject, FieldPatch, Mode, Plan
+from clearance.planning.plan import DesiredObject, FieldPatch, Mode, Ruling, Writes
+from clearance.planning.run import Run
 
 Identities = Mapping[Ref, Identity]
-
-
-@dataclass(frozen=True, kw_only=True)
-class AzurePlan(Plan):
-    config: AzureConfig
-    retained: frozenset[Ref]
-    """The declared identities that removal and destroy leave in place."""
 
 
 def first_changes(config: AzureConfig, seen: Observed) -> list[ClusterChange]:
@@ -41,7 +40,7 @@ def follow_identity(change: ClusterChange, identities: Identities, seen: Observe
         return change
     identity = identities[change.target]
     if identity.source:
-        change = change.noting(*(_about(change.ref, finding) for finding in identity.findings))
+        change = change.noting(*(about_cluster(change.ref, finding) for finding in identity.findings))
     if identity.is_held:
         return change.held()
     labels = seen.namespace_labels.get(change.ref.namespace)
@@ -52,43 +51,66 @@ def follow_identity(change: ClusterChange, identities: Identities, seen: Observe
 def assemble(
     config: AzureConfig,
     seen: Observed,
-    owner: Owner,
+    run: Run,
     changes: Sequence[ClusterChange],
     identities: Identities,
-) -> AzurePlan:
+    ruling: Ruling,
+) -> Writes:
+    remote = [
+        entry for declared in config.identities for entry in remote_entries(declared, retain=run.retain)
+    ]
+    # No cluster is pointed at an identity before that has its credentials and roles.
+    keys: dict[str, list[str]] = defaultdict(list)
+    for entry in remote:
+        keys[entry.credentials[0]].append(entry.key)
+    identities = {ref: _ruled(identity, ruling) for ref, identity in identities.items()}
+    changes = [
+        change.held()
+        if str(change.ref) in ruling.held or (change.target and identities[change.target].is_held)
+        else change
+        for change in changes
+    ]
+    written, objects = written_identities(changes, identities), list[DesiredObject]()
+    for declared in config.identities:
+        subject = str(declared.ref)
+        # Azure's side cannot be left behind without every revoked role, so there the guard refuses.
+        retain = declared.managed_identity is None and is_in_use(declared.ref, seen, changes)
+        objects += [
+            replace(desired, credentials=(subject,), retain=retain, after=[*desired.after, *keys[subject]])
+            for desired in _declared_objects(identities[declared.ref], seen)
+        ]
+    migrated = [desired for identity in written.values() if identity.source for desired in identity.objects()]
+    kept = _kept(changes, seen, run.owner) - {desired.ref for desired in (*objects, *migrated)}
+    migrated += [DesiredObject(ref, mode=Mode.HOLD) for ref in sorted(kept)]
+    objects += [
+        replace(d, credentials=(str(IDENTITY.ref(d.ref.namespace, d.ref.name)),), retain=True)
+        for d in migrated
+    ]
+    pointed = {listed.ref: listed.identity_ref for listed in config.clusters}
+    patches = [
+        replace(patch, credentials=(str(change.ref),), after=[*patch.after, *keys[str(change.identity)]])
+        for change in changes
+        for patch in _patches(change, kept, pointed.get(change.ref))
+    ]
+    return Writes(
+        objects=objects, patches=patches, remote=remote, outputs=_outputs(changes, written, config, ruling)
+    )
+
+
+def written_identities(changes: Sequence[ClusterChange], identities: Identities) -> dict[Ref, Identity]:
     targets = {change.target for change in changes}
-    written = {
+    return {
         ref: identity
         for ref, identity in identities.items()
         if not identity.is_held and (identity.source is None or ref in targets)
     }
-    # Azure's side cannot be left behind without also leaving every revoked role, so there the guard refuses.
-    retained = frozenset(
-        declared.ref
-        for declared in config.identities
-        if declared.managed_identity is None and is_in_use(declared.ref, seen, changes)
-    )
-    findings, objects = list(seen.findings), []
-    for index, declared in enumerate(config.identities):
-        identity = identities[declared.ref]
-        findings += [finding.at("identities", index) for finding in identity.findings]
-        objects += [replace(d, retain=declared.ref in retained) for d in _declared_objects(identity, seen)]
-    migrated = [desired for identity in written.values() if identity.source for desired in identity.objects()]
-    kept = _kept(changes, seen, owner) - {desired.ref for desired in (*objects, *migrated)}
-    migrated += [DesiredObject(ref, mode=Mode.HOLD) for ref in sorted(kept)]
-    objects += [replace(desired, retain=True, isolated=True) for desired in migrated]
 
-    pointed = {listed.ref: listed.identity_ref for listed in config.clusters if listed.identity}
-    for change in changes:
-        findings += _report(change, written, seen, is_pointed=change.ref in pointed)
-    return AzurePlan(
-        findings=findings,
-        objects=objects,
-        patches=[patch for change in changes for patch in _patches(change, kept, pointed.get(change.ref))],
-        outputs=_outputs(changes, written),
-        config=config,
-        retained=retained,
-    )
+
+def _ruled(identity: Identity, ruling: Ruling) -> Identity:
+    sign_in = identity.credential
+    if ids := ruling.ids.get(identity.ref.key):
+        sign_in = replace(sign_in, client_id=ids["client_id"], tenant_id=ids["tenant_id"])
+    return replace(identity, credential=sign_in, has_failed=str(identity.ref) in ruling.held)
 
 
 def _with_live(change: ClusterChange, seen: Observed) -> ClusterChange:
@@ -103,7 +125,7 @@ def _with_live(change: ClusterChange, seen: Observed) -> ClusterChange:
     return change.held(live) if isinstance(live, Finding) else replace(change, live=live)
 
 
-def _about(cluster: Ref, finding: Finding) -> Finding:
+def about_cluster(cluster: Ref, finding: Finding) -> Finding:
     return replace(finding, subject=str(cluster), message=f"{finding.subject}: {finding.message}")
 
 
@@ -128,36 +150,6 @@ def _kept(changes: Sequence[ClusterChange], seen: Observed, owner: Owner) -> set
     return {ref for ref in used if owner.owns(live := seen.objects.get(ref)) and SOURCE in annotations(live)}
 
 
-def _report(change: ClusterChange, written: Identities, seen: Observed, *, is_pointed: bool) -> list[Finding]:
-    # A mistake in the config stops the run. One in the cluster concerns that cluster alone.
-    blocks = is_pointed or change.ref not in seen.clusters
-    findings = [finding if blocks else _isolated(finding) for finding in change.findings]
-    if change.target is None and change.identity and not (is_pointed and has_error(findings)):
-        findings.append(_isolated(_check_reference(change.ref, change.identity, written, seen)))
-    return [finding.at(*change.path) for finding in findings]
-
-
-def _isolated(finding: Finding) -> Finding:
-    return finding.isolate() if finding.severity is Severity.ERROR else finding
-
-
-def _check_reference(cluster: Ref, identity: Ref, written: Identities, seen: Observed) -> Finding:
-    """For a cluster that we leave as it is."""
-    if identity in written:
-        access = written[identity].access
-    elif (live := seen.spec(identity)) is None:
-        message = f"It refers to {identity}, which does not exist."
-        remedy = (
-            "Correct `identityRef`, create that identity, or list the cluster with a declared `identity`."
-        )
-        return error("azure.identity-missing", str(cluster), message, remedy)
-    elif isinstance(live, Finding):
-        return replace(live, subject=str(cluster))
-    else:
-        access = live.allowed_namespaces
-    return check_access(cluster, identity, access, seen.namespace_labels.get(cluster.namespace))
-
-
 def _patches(change: ClusterChange, kept: set[Ref], pointed_at: Ref | None) -> Iterator[FieldPatch]:
     """Retained, as CAPZ refuses to unset either field. They stay in the plan once they have landed."""
     identity = change.identity
@@ -174,15 +166,20 @@ def _patches(change: ClusterChange, kept: set[Ref], pointed_at: Ref | None) -> I
         yield FieldPatch(change.ref, "subscription", fields, retain=True, after=[change.ref])
 
 
-def _outputs(changes: Sequence[ClusterChange], written: Identities) -> Json:
-    return {
-        "clusters": {change.ref.key: change.identity.key for change in changes if change.identity},
-        "identities": {
-            ref.key: {
-                "type": identity.credential.type,
-                "clientId": identity.credential.client_id,
-                "tenantId": identity.credential.tenant_id,
-            }
-            for ref, identity in sorted(written.items())
-        },
+def _outputs(
+    changes: Sequence[ClusterChange], written: Identities, config: AzureConfig, ruling: Ruling
+) -> Json:
+    identities: Json = {
+        ref.key: {
+            "type": identity.credential.type,
+            "clientId": identity.credential.client_id,
+            "tenantId": identity.credential.tenant_id,
+        }
+        for ref, identity in sorted(written.items())
     }
+    for key in (declared.ref.key for declared in config.identities if declared.ref.key in ruling.ids):
+        identities[key] = identities.get(key, {}) | {
+            to_camel(name): id_ for name, id_ in ruling.ids[key].items()
+        }
+    clusters = {change.ref.key: change.identity.key for change in changes if change.identity}
+    return {"clusters": clusters, "identities": identities}

@@ -35,10 +35,12 @@ class Identity:
     source: Ref | None = None
     """The legacy Secret. None for a declared identity."""
     findings: tuple[Finding, ...] = ()
+    has_failed: bool = False
+    """A live check has refused it."""
 
     @property
     def is_held(self) -> bool:
-        return has_error(self.findings)
+        return self.has_failed or has_error(self.findings)
 
     def with_findings(self, *findings: Finding) -> Self:
         return replace(self, findings=(*self.findings, *findings))

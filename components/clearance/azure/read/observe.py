@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import partial
 
 from clearance.azure.model.config import KEY, AzureConfig
 from clearance.azure.model.kinds import CLUSTER, IDENTITY
@@ -9,8 +10,7 @@ from clearance.azure.read import legacy, usage
 from clearance.azure.read.capz import AzureCluster, IdentitySpec, read_spec
 from clearance.core.findings import Finding, error, skipped
 from clearance.core.types import Json
-from clearance.kube.api import ApiError, Cause
-from clearance.kube.kinds import NAMESPACE, SECRET, Ref
+from clearance.kube.kinds import SECRET, Ref
 from clearance.kube.metadata import labels
 from clearance.kube.reader import Reader
 from clearance.planning.run import Run
@@ -45,7 +45,7 @@ def observe(config: AzureConfig, run: Run) -> Observed:
     seen, reader = Observed(), run.reader
     if reader is None:
         if config.discover or any(cluster.identity is None for cluster in config.clusters):
-            seen.findings.append(run.without_cluster(KEY, "the AzureClusters to migrate"))
+            run.require_cluster(KEY, "the AzureClusters to migrate")
         return seen
     seen.is_read = True
     if not _is_installed(config, reader):
@@ -55,13 +55,15 @@ def observe(config: AzureConfig, run: Run) -> Observed:
     if config.discover:
         found = usage.list_clusters(reader, config.namespaces or usage.EVERYWHERE) or []
         seen.clusters = {CLUSTER.ref_of(manifest): manifest for manifest in found}
+        remedy = "Correct `namespaces`."
+        seen.findings += run.missing_namespaces(config.namespaces or (), "no cluster is found in it", remedy)
     if config.identities:
-        _read_users(config, reader, seen)
+        _read_users(config, run, seen)
     seen.clusters |= reader.find(cluster.ref for cluster in config.clusters)
 
     clusters, declared = usage.well_formed(seen.clusters.values()), [i.ref for i in config.identities]
     seen.objects = reader.find([*declared, *(cluster.identity for cluster in clusters if cluster.identity)])
-    _read_labels(config, reader, seen, [*clusters, *(seen.users or ())])
+    _read_labels(config, run, seen, [*clusters, *(seen.users or ())])
     return seen
 
 
@@ -73,23 +75,22 @@ def observe_credentials(
         return
     identities = {identity.ref for identity in config.identities}
     for cluster in migrating:
-        try:
-            found = seen.legacy[cluster.organization] = legacy.find_secrets(
-                run.reader, cluster.organization, allow_default=config.allow_default_credential
-            )
-        except ApiError as failure:
-            seen.findings.append(run.unreadable(failure))
+        find = partial(
+            legacy.find_secrets,
+            organization=cluster.organization,
+            allow_default=config.allow_default_credential,
+        )
+        if (found := run.read(find)) is None:
             continue
+        seen.legacy[cluster.organization] = found
         names = [legacy.identity_name(secret["metadata"]["name"]) for secret in found]
         identities.update(IDENTITY.ref(cluster.ref.namespace, name) for name in names)
         identities.update([cluster.identity] if cluster.identity else [])
     seen.objects |= run.reader.find(identities)
     passwordless = {i.ref for i in config.identities if i.secret is None}
-    try:
-        seen.objects |= run.reader.find(map(secret_of, identities - passwordless))
-        seen.are_secrets_read = True
-    except ApiError as failure:
-        seen.findings.append(run.unreadable(failure))
+    secrets = run.read(lambda reader: reader.find(map(secret_of, identities - passwordless)))
+    seen.objects |= secrets or {}
+    seen.are_secrets_read = secrets is not None
 
 
 def user_namespaces(config: AzureConfig) -> list[str]:
@@ -109,29 +110,23 @@ def _is_installed(config: AzureConfig, reader: Reader) -> bool:
     return any(resource.get("name") == IDENTITY.plural for resource in served.get("resources", ()))
 
 
-def _read_users(config: AzureConfig, reader: Reader, seen: Observed) -> None:
-    try:
-        seen.users = usage.well_formed(usage.list_clusters(reader, user_namespaces(config)) or [])
-    except ApiError as failure:
-        if failure.cause is not Cause.FORBIDDEN:
-            raise
-        message = "AzureClusters may not be listed, so every declared identity counts as in use."
-        remedy = "Grant `list` on azureclusters, or set `namespaces` to those where it is granted."
-        seen.findings.append(skipped("azure.in-use", KEY, message, remedy))
+def _read_users(config: AzureConfig, run: Run, seen: Observed) -> None:
+    listed = run.glance(lambda reader: usage.list_clusters(reader, user_namespaces(config)) or [])
+    if listed is not None:
+        seen.users = usage.well_formed(listed)
+        return
+    message = "AzureClusters may not be listed, so every declared identity counts as in use."
+    remedy = "Grant `list` on azureclusters, or set `namespaces` to those where it is granted."
+    seen.findings.append(skipped("azure.in-use", KEY, message, remedy))
 
 
-def _read_labels(config: AzureConfig, reader: Reader, seen: Observed, clusters: list[AzureCluster]) -> None:
+def _read_labels(config: AzureConfig, run: Run, seen: Observed, clusters: list[AzureCluster]) -> None:
     """Only of the namespaces that a selector will be tried on."""
     selecting = {identity.ref for identity in config.identities if identity.access.selector}
     for ref in seen.objects:
         if isinstance(spec := seen.spec(ref), IdentitySpec) and spec.allowed_namespaces.selector:
             selecting.add(ref)
     uses = [(c.ref, c.identity) for c in clusters] + [(c.ref, c.identity_ref) for c in config.clusters]
-    try:
-        found = reader.find(NAMESPACE.ref("", user.namespace) for user, used in uses if used in selecting)
-    except ApiError as failure:
-        # The check that needs them is then reported as skipped.
-        if failure.cause is not Cause.FORBIDDEN:
-            raise
-    else:
-        seen.namespace_labels = {ref.name: labels(namespace) for ref, namespace in found.items()}
+    # Where they cannot be seen, the check that needs them is reported as skipped.
+    found = run.namespaces(user.namespace for user, used in uses if used in selecting)
+    seen.namespace_labels = {ref.name: labels(namespace) for ref, namespace in found.items() if namespace}

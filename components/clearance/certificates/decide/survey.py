@@ -31,7 +31,7 @@ class Survey:
     reports: dict[str, Report] = field(default_factory=dict)
     """By subject, as is `users`."""
     users: dict[str, list[Ref]] = field(default_factory=dict)
-    coverage: list[tuple[str, Severity]] = field(default_factory=list)
+    coverage: list[tuple[str, Finding]] = field(default_factory=list)
     """How each Secret fared with the hosts of each of its uses."""
 
     def add_given(self, bundle: Bundle, hosts: Sequence[str], standard: Standard) -> list[Finding]:
@@ -69,7 +69,7 @@ def survey(snapshot: Snapshot, standard: Standard) -> Survey:
         for finding in _judge_use(use, snapshot, result.reports):
             result.findings.append(finding.at(*use.path))
             if finding.check == "certificate.host":
-                result.coverage += [(str(secret), finding.severity) for secret in use.secrets]
+                result.coverage += [(str(secret), finding) for secret in use.secrets]
     return result
 
 

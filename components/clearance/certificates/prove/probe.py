@@ -6,8 +6,8 @@ from datetime import datetime
 from pydantic import BaseModel, ConfigDict
 
 from clearance.certificates.decide import aro
+from clearance.certificates.decide.credentials import credentials_of
 from clearance.certificates.decide.survey import Survey, survey
-from clearance.certificates.decide.table import expiry_table
 from clearance.certificates.model.config import KEY, CertificatesConfig
 from clearance.certificates.prove import live
 from clearance.certificates.read.observe import Observer, Snapshot
@@ -20,6 +20,7 @@ from clearance.core.probe import Verdict
 from clearance.core.types import Json
 from clearance.core.unknown import UNKNOWN, is_unknown
 from clearance.kube.connection import Connection
+from clearance.kube.kinds import Ref
 from clearance.kube.reader import Reader
 
 
@@ -34,6 +35,8 @@ class Request(BaseModel):
     pairs: list[tuple[bytes | None, bytes | None]]
     connection: Json | None
     deploying: bool
+    pending: list[Ref]
+    """What the program has yet to write."""
     now: datetime
 
 
@@ -57,7 +60,7 @@ def run(packed: Json, _memory: Json) -> Verdict:
     return Verdict(
         findings,
         {"condition": condition.to_json(), "write": config.write_condition and has_target},
-        table=None if request.deploying else expiry_table(result, request.now),
+        credentials=credentials_of(result),
     )
 
 
@@ -81,6 +84,9 @@ def _survey_cluster(request: Request, standard: Standard) -> tuple[Survey, aro.O
     observer = Observer(reader, deploying=request.deploying)
     objects = observer.discover(config.namespaces) if config.discover else None
     snapshot = observer.follow(live.named_secrets(config.probes))
+    for ref in snapshot.secrets.keys() & request.pending:
+        del snapshot.secrets[ref]
+        snapshot.findings.append(skipped("certificate.unknown", str(ref), "The program has yet to write it."))
     result = survey(snapshot, standard)
     # Their paths lead into objects of the cluster, not into the config.
     result.findings = [replace(finding, path=()) for finding in result.findings]

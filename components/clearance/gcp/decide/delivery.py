@@ -8,15 +8,16 @@ from clearance.core.findings import Finding, error, warning
 from clearance.core.types import Json, dig
 from clearance.gcp.decide import federation
 from clearance.gcp.decide.federation import FILE_KEY, GKE_ANNOTATION
+from clearance.gcp.model.config import Workload
 from clearance.gcp.model.pool import Pool
 from clearance.gcp.read import skiperator
 from clearance.gcp.read.request import WorkloadRequest
 from clearance.kube.kinds import Ref
 from clearance.kube.metadata import annotations
-from clearance.planning.ownership import Owner, patch_mark
+from clearance.planning.ownership import Owner, marked_by
 from clearance.planning.plan import DesiredObject, FieldPatch, Mode
 
-_PURPOSE = "gcp-identity"
+PURPOSE = "gcp-identity"
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class Delivered:
     objects: tuple[DesiredObject, ...] = ()
     patches: tuple[FieldPatch, ...] = ()
     findings: tuple[Finding, ...] = ()
+    is_written: bool = True
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,18 @@ class Delivery:
             return replace(delivered, objects=(*delivered.objects, DesiredObject(account)))
         return delivered
 
+    def in_use(self, workload: Workload) -> str | None:
+        """What its pods have now: the file, or on GKE the address. None if they have nothing."""
+        if self.pool.type != "gke":
+            file: str | None = dig(self._live(workload.config_map), "data", FILE_KEY)
+            return file
+        live = self._live(workload.runs_as)
+        return annotations(live).get(GKE_ANNOTATION, None if workload.address or not live else "")
+
+    def is_ours(self, workload: Workload) -> bool:
+        live = self._live(workload.runs_as if self.pool.type == "gke" else workload.config_map)
+        return self._is_patched(live) or self.owner.owns(live)
+
     def must_stay(self, dormant: WorkloadRequest) -> bool:
         """Whether an Application that asks for nothing still has something of ours to be left alone."""
         on_gke = self.pool.type == "gke"
@@ -60,19 +74,21 @@ class Delivery:
             workload.config_map,
             {"metadata": request.metadata, "data": {FILE_KEY: file}},
             inherited=partial(skiperator.wrote, workload),
-            isolated=request.is_tenant,
         )
         desired, findings = self._admit(request, desired, live, hold)
         if desired.mode is Mode.WRITE:
             return Delivered(file, workload.address, objects=(desired,))
         kept = dig(live, "data", FILE_KEY) or ""
-        return Delivered(kept, federation.address_in(kept), objects=(desired,), findings=findings)
+        return Delivered(kept, federation.address_in(kept), (desired,), findings=findings, is_written=False)
 
     def _annotation(self, request: WorkloadRequest, hold: bool) -> Delivered:
         ref, address = request.workload.runs_as, request.workload.address
         live = self._live(ref)
         kept = annotations(live).get(GKE_ANNOTATION, "")
-        written, unwritten = Delivered(address or "", address), Delivered(kept, kept or None)
+        written, unwritten = (
+            Delivered(address or "", address),
+            Delivered(kept, kept or None, is_written=False),
+        )
         if request.workload.create_kubernetes_service_account:
             desired = DesiredObject(ref, _annotated(address) if address else {})
             desired, findings = self._admit(request, desired, live, hold)
@@ -80,12 +96,13 @@ class Delivery:
             return replace(delivered, objects=(desired,), findings=findings)
         if ref in self.created or not (address or request.is_tenant):
             return written
-        patch = FieldPatch(ref, _PURPOSE, _annotated(address or ""))
+        patch = FieldPatch(
+            ref, PURPOSE, _annotated(address or ""), contested=partial(_is_set_by_hand, request)
+        )
         obstacle = self._patch_obstacle(request, patch, live)
         if address and not hold and not obstacle:
             return replace(written, patches=(patch,))
-        # A patch that leaves the plan takes its annotation with it.
-        patches = (replace(patch, fields=_annotated(kept)),) if kept and self._is_patched(live) else ()
+        patches = (replace(patch, mode=Mode.HOLD),) if kept and self._is_patched(live) else ()
         return replace(unwritten, patches=patches, findings=(obstacle,) if obstacle else ())
 
     def _admit(
@@ -111,7 +128,7 @@ class Delivery:
         return self.owner.patch_refusal(patch, live)
 
     def _is_patched(self, live: Json | None) -> bool:
-        return annotations(live).get(patch_mark(_PURPOSE), "").partition(" ")[0] == self.owner.name
+        return marked_by(live, PURPOSE) == self.owner.name
 
     def _live(self, ref: Ref) -> Json | None:
         return self.live.get(ref) if self.live else None
@@ -119,6 +136,10 @@ class Delivery:
 
 def _annotated(address: str) -> Json:
     return {"metadata": {"annotations": {GKE_ANNOTATION: address}}}
+
+
+def _is_set_by_hand(request: WorkloadRequest, live: Json) -> bool:
+    return GKE_ANNOTATION in annotations(live) and not skiperator.wrote(request.workload, live)
 
 
 def _ignored(request: WorkloadRequest, ref: Ref) -> Finding:

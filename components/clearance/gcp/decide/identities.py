@@ -1,36 +1,45 @@
 """From the config and what was observed to the objects, the grants and the findings."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
+from clearance.core.credential import Credential
 from clearance.core.errors import ClearanceError
 from clearance.core.findings import Finding, has_error, warning
 from clearance.core.types import Json
 from clearance.core.unknown import is_unknown
 from clearance.gcp.decide import federation, iam, rules
 from clearance.gcp.decide.delivery import Delivered, Delivery
+from clearance.gcp.decide.description import described
 from clearance.gcp.decide.federation import Wiring
 from clearance.gcp.decide.iam import Account, Grant
+from clearance.gcp.decide.remote import remote_entries, serves
 from clearance.gcp.model.config import CONFIG_MAP_SUFFIX, KEY, Workload, WorkloadIdentityConfig
 from clearance.gcp.model.names import is_grantable
 from clearance.gcp.model.pool import Pool
-from clearance.gcp.prove import recall
 from clearance.gcp.read.observe import Observation
 from clearance.gcp.read.request import WorkloadRequest
-from clearance.planning.ownership import Owner
-from clearance.planning.plan import Plan
+from clearance.kube.kinds import Ref
+from clearance.planning.plan import Mode, Remote, Ruling, Writes
+from clearance.planning.run import Run
+from clearance.planning.settlement import SomeWrite
 
 
 @dataclass(frozen=True)
 class Identity:
     """All that is decided for one workload."""
 
+    credential: Credential
     workload: Workload
     delivered: Delivered
-    findings: Sequence[Finding]
     grants: Sequence[Grant]
     unvetted: Sequence[Grant]
     """On accounts that only the cluster names, and that the stack does not allow. They are never made."""
+    still_granted: Sequence[Remote] = ()
+    """What earlier runs granted, and a held credential goes on using."""
+    late: Sequence[Finding] = ()
+    notices: Sequence[Finding] = ()
 
     @property
     def checksum(self) -> str:
@@ -48,39 +57,38 @@ class Identity:
 
 
 @dataclass(frozen=True, kw_only=True)
-class GcpPlan(Plan):
-    config: WorkloadIdentityConfig
+class WorkloadWrites(Writes):
     identities: Mapping[str, Identity] = field(default_factory=dict)
     """By `namespace/name`."""
     wiring: Wiring | None = None
     """None while the pool's settings are faulty."""
 
 
-def decide(config: WorkloadIdentityConfig, seen: Observation, owner: Owner) -> GcpPlan:
+def decide(config: WorkloadIdentityConfig, seen: Observation, run: Run, ruling: Ruling) -> WorkloadWrites:
     declared = [WorkloadRequest.declared(workload, index) for index, workload in enumerate(config.workloads)]
-    _stop_if_grants_would_be_lost(config, seen, declared)
+    _stop_if_grants_would_be_lost(config, seen, [] if run.holds else declared)
     created = frozenset(w.runs_as for w in config.workloads if w.create_kubernetes_service_account)
-    delivery = Delivery(seen.pool, owner, seen.live, created)
+    delivery = Delivery(seen.pool, run.owner, seen.live, created)
     tenants, shadowed = _tenants(config, seen, delivery)
     identities = [
-        _identity(request, config, delivery, hold_all=seen.pool_fault is not None)
+        _identity(request, config, delivery, ruling, hold_all=seen.pool_fault is not None)
         for request in sorted([*declared, *tenants], key=lambda request: request.workload.key)
     ]
     wiring = None if seen.pool_fault else Wiring(seen.pool, config.token_seconds)
-    return GcpPlan(
+    # A credential that is left in place is of no use without its grants.
+    remote = _remote(identities, ruling, retain=config.retain_iam or run.retain) if config.manage_iam else []
+    return WorkloadWrites(
         findings=[
-            *seen.findings,
             (seen.pool_fault or rules.check_pool(seen.pool, KEY)).at("pool"),
             *shadowed,
-            *(finding for identity in identities for finding in identity.findings),
+            *(finding for identity in identities for finding in identity.late),
             *rules.check_policies(grant for identity in identities for grant in identity.grants),
         ],
-        # Workloads may share a ServiceAccount.
-        objects=list({o.ref: o for identity in identities for o in identity.delivered.objects}.values()),
-        patches=list({p.ref: p for identity in identities for p in identity.delivered.patches}.values()),
-        probe=recall.probe({i.workload.key: i.in_google for i in identities}) if config.manage_iam else None,
+        notices=[finding for identity in identities for finding in identity.notices],
+        objects=_joined([(i, write) for i in identities for write in i.delivered.objects], remote),
+        patches=_joined([(i, write) for i in identities for write in i.delivered.patches], remote),
+        remote=remote,
         outputs=_outputs(config, identities, wiring),
-        config=config,
         identities={identity.workload.key: identity for identity in identities},
         wiring=wiring,
     )
@@ -89,12 +97,42 @@ def decide(config: WorkloadIdentityConfig, seen: Observation, owner: Owner) -> G
 def _stop_if_grants_would_be_lost(
     config: WorkloadIdentityConfig, seen: Observation, declared: list[WorkloadRequest]
 ) -> None:
-    """A grant cannot be held, only declared or revoked. So what keeps us from naming it cannot be waived."""
-    fatal = [a.own(finding) for a in declared if (finding := rules.check_grant(a, config))]
+    """What keeps us from naming a grant cannot be waived."""
+    fatal = [
+        request.located(finding) for request in declared if (finding := rules.check_grant(request, config))
+    ]
     if seen.pool_fault and config.manage_iam:
         fatal.append(seen.pool_fault)
     if fatal:
         raise ClearanceError(*fatal)
+
+
+def _remote(identities: Sequence[Identity], ruling: Ruling, *, retain: bool) -> list[Remote]:
+    """Accounts come first, since one workload may use the account that another creates."""
+    entries = [
+        replace(entry, credentials=(identity.credential.subject,), retain=retain)
+        for identity in identities
+        for entry in (
+            *remote_entries(identity.workload.key, identity.in_google, ruling.result),
+            *identity.still_granted,
+        )
+    ]
+    return sorted(entries, key=lambda entry: "role" in entry.spec)
+
+
+def _joined(writes: Sequence[tuple[Identity, SomeWrite]], remote: Sequence[Remote]) -> list[SomeWrite]:
+    """Workloads may share a ServiceAccount. Each write waits for its own grants, and for no others."""
+    keys: dict[str, list[str]] = defaultdict(list)
+    for entry in remote:
+        keys[entry.credentials[0]].append(entry.key)
+    joined: dict[Ref, SomeWrite] = {}
+    for identity, write in writes:
+        subject: str = identity.credential.subject
+        other: SomeWrite = joined.get(write.ref, write)
+        chosen = other if write.mode is Mode.HOLD else write
+        after = [*other.after, *keys[subject]]
+        joined[write.ref] = replace(chosen, credentials=(*other.credentials, subject), after=after)
+    return list(joined.values())
 
 
 def _tenants(
@@ -117,19 +155,39 @@ def _tenants(
 
 
 def _identity(
-    request: WorkloadRequest, config: WorkloadIdentityConfig, delivery: Delivery, *, hold_all: bool
+    request: WorkloadRequest,
+    config: WorkloadIdentityConfig,
+    delivery: Delivery,
+    ruling: Ruling,
+    *,
+    hold_all: bool,
 ) -> Identity:
     workload, pool = request.workload, delivery.pool
-    findings = [*(finding.at() for finding in request.findings), *rules.check_workload(request, pool)]
+    findings = [*request.findings, *rules.check_workload(request, pool)]
     if refusal := rules.check_grant(request, config):
         findings.append(refusal)
-    hold = hold_all or request.is_paused or request.is_dormant or has_error(findings)
-    delivered = delivery.deliver(request, hold=hold)
-    findings += delivered.findings
-    if config.manage_iam:
-        findings += rules.check_in_use(request, delivered, pool)
+    is_failed = has_error(findings) or request.subject in ruling.held
+    delivered = delivery.deliver(
+        request, hold=hold_all or request.is_paused or request.is_dormant or is_failed
+    )
     grants, unvetted = _grants(request, delivered, config, pool)
-    return Identity(workload, delivered, [request.own(finding) for finding in findings], grants, unvetted)
+    still_granted, late = list[Remote](), list[Finding]()
+    if config.manage_iam and not delivered.is_written and ruling.granted is not None:
+        # A tenant's grant rests on `allowedServiceAccounts` alone, so that taking it off there revokes it.
+        earlier = () if request.is_tenant else ruling.granted.get(request.subject, ())
+        still_granted = [entry for entry in earlier if serves(entry, delivered.address)]
+        late += () if still_granted else rules.check_in_use(request, delivered, pool)
+    credential, notices = described(request, delivered, delivery)
+    return Identity(
+        replace(credential, findings=tuple(map(request.located, (*findings, *delivered.findings)))),
+        workload,
+        delivered,
+        grants,
+        unvetted,
+        still_granted,
+        [request.located(finding).about(request.subject) for finding in late],
+        notices,
+    )
 
 
 def _grants(

@@ -3,15 +3,16 @@
 import json
 import re
 from dataclasses import dataclass
-from typing import Any, NoReturn
+from functools import partial
+from typing import NoReturn
 
 from clearance.core.errors import ClearanceError
 from clearance.core.findings import Finding, error, ok, skipped
 from clearance.core.types import Json, dig
-from clearance.core.unknown import UNKNOWN
+from clearance.core.unknown import UNKNOWN, is_unknown
 from clearance.gcp.model.pool import IdentityPoolConfig, is_issuer
 from clearance.kube.api import Api, ApiError
-from clearance.planning.plan import Plan
+from clearance.planning.plan import Plan, Remote, Ruling, Writes
 from clearance.planning.run import Run
 
 _CHECK = "gcp.issuer"
@@ -19,25 +20,35 @@ _MAX_KEYS = 8
 _KEY_FIELDS = ("kty", "alg", "use", "kid", "n", "e", "x", "y", "crv")
 
 
-@dataclass(frozen=True, kw_only=True)
-class PoolPlan(Plan):
-    config: IdentityPoolConfig
+POOL, PROVIDER = "pool", "provider"
+"""The keys of the remote entries."""
+
+
+def pool_settings(config: IdentityPoolConfig, project_number: str) -> Json:
+    """The `pool` of the workloads that use it."""
+    return {
+        "type": "generic",
+        "workloadIdentityPool": config.pool_id,
+        "identityProvider": config.provider_id,
+        "projectNumber": project_number,
+        "audience": next(iter(config.allowed_audiences), None),
+    }
+
+
+@dataclass(frozen=True)
+class Trust:
     issuer: str
     jwks: str | None
     """None where Google fetches the keys itself."""
-
-    def settings(self, project_number: Any) -> Json:
-        """The `pool` of the workloads that use it."""
-        return {
-            "type": "generic",
-            "workloadIdentityPool": self.config.pool_id,
-            "identityProvider": self.config.provider_id,
-            "projectNumber": project_number,
-            "audience": next(iter(self.config.allowed_audiences), None),
-        }
+    finding: Finding
 
 
-def plan_pool(config: IdentityPoolConfig, run: Run) -> PoolPlan:
+def plan_pool(config: IdentityPoolConfig, run: Run) -> Plan:
+    trust = trust_of(config, run)
+    return Plan(findings=[trust.finding], writes=partial(_writes, config, trust))
+
+
+def trust_of(config: IdentityPoolConfig, run: Run) -> Trust:
     subject = f"pool/{config.pool_id}"
     issuer, jwks = config.issuer or UNKNOWN, UNKNOWN if config.upload_keys else None
     finding = skipped(_CHECK, subject, "The cluster was not read, so its issuer and keys are not known.")
@@ -50,7 +61,19 @@ def plan_pool(config: IdentityPoolConfig, run: Run) -> PoolPlan:
         finding = run.unreadable(failure)
     if jwks is None and _is_private(issuer):
         _stop(subject, f"Google cannot fetch keys from {issuer}.", "Remove `uploadKeys: false`.")
-    return PoolPlan(findings=[finding], config=config, issuer=issuer, jwks=jwks)
+    return Trust(issuer, jwks, finding)
+
+
+def _writes(config: IdentityPoolConfig, trust: Trust, ruling: Ruling) -> Writes:
+    spec = {"config": config.model_dump(mode="json"), "issuer": trust.issuer, "jwks": trust.jwks}
+    remote = (
+        [] if config.existing_pool or config.existing_provider else [Remote(POOL, spec, retain=config.retain)]
+    )
+    remote.append(Remote(PROVIDER, spec, outputs=("name",), retain=config.retain))
+    path = dig(ruling.ids, PROVIDER, "name") or UNKNOWN
+    return Writes(
+        remote=remote, outputs=pool_settings(config, UNKNOWN if is_unknown(path) else path.split("/")[1])
+    )
 
 
 def upload_form(key_set: Json | None, subject: str) -> str:

@@ -1,8 +1,7 @@
 """Reads the pool's settings, the Applications and the live credentials, with no request for each workload."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
 
 from clearance.core.errors import ClearanceError
 from clearance.core.findings import Finding, error
@@ -12,12 +11,9 @@ from clearance.gcp.model.config import KEY, WorkloadIdentityConfig
 from clearance.gcp.model.pool import Pool
 from clearance.gcp.read import skiperator
 from clearance.gcp.read.request import WorkloadRequest
-from clearance.kube.api import ApiError
 from clearance.kube.kinds import Ref
 from clearance.kube.reader import Reader
 from clearance.planning.run import Run
-
-Value = TypeVar("Value")
 
 
 @dataclass(frozen=True)
@@ -32,19 +28,7 @@ class Observation:
 
 
 def observe(config: WorkloadIdentityConfig, run: Run) -> Observation:
-    findings: list[Finding] = []
-
-    def read(what: str, how: Callable[[Reader], Value]) -> Value | None:
-        try:
-            if run.reader:
-                return how(run.reader)
-            if what:
-                findings.append(run.without_cluster(KEY, what))
-        except ApiError as failure:
-            findings.append(run.unreadable(failure))
-        return None
-
-    settings = config.pool or read("the pool's settings", _settings)
+    settings = config.pool or run.read(_settings, finds=(KEY, "the pool's settings"))
     pool = (
         settings
         if isinstance(settings, Pool)
@@ -52,11 +36,16 @@ def observe(config: WorkloadIdentityConfig, run: Run) -> Observation:
     )
     on_gke = pool.type == "gke"
     applications: list[WorkloadRequest] = []
+    findings: list[Finding] = []
     if config.discover:
-        applications = read("the Applications", lambda reader: _applications(reader, config, on_gke)) or []
+        listed = run.read(
+            lambda reader: _applications(reader, config, on_gke), finds=(KEY, "the Applications")
+        )
+        applications, remedy = listed or [], "Correct `namespaces`."
+        findings += run.missing_namespaces(config.namespaces or (), "no Application is found in it", remedy)
     workloads = [*config.workloads, *(application.workload for application in applications)]
     # Declared objects can be previewed without the cluster, so this read alone may be left out in silence.
-    live = read("", lambda reader: reader.find(w.runs_as if on_gke else w.config_map for w in workloads))
+    live = run.read(lambda reader: reader.find(w.runs_as if on_gke else w.config_map for w in workloads))
     return Observation(
         pool, settings if isinstance(settings, Finding) else None, applications, live, findings
     )

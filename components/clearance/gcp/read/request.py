@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from clearance.core.findings import Finding
 from clearance.core.types import Json, KeyPath
 from clearance.gcp.model.config import Workload
+from clearance.kube.kinds import Ref
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,8 @@ class WorkloadRequest:
     metadata: Json = field(default_factory=dict)
     """For its ConfigMap."""
     findings: tuple[Finding, ...] = ()
+    source: Ref | None = None
+    """A tenant's Application."""
     is_paused: bool = False
     """Its Application is ignored, or is being deleted."""
 
@@ -32,6 +35,5 @@ class WorkloadRequest:
         """An Application that asks for nothing."""
         return self.is_tenant and not self.workload.address and not self.findings
 
-    def own(self, finding: Finding) -> Finding:
-        """A tenant's error stops nobody else, and a declared workload's points at its line."""
-        return finding.isolate() if self.is_tenant else finding.at(*self.path)
+    def located(self, finding: Finding) -> Finding:
+        return finding.at(*self.path)

@@ -76,7 +76,7 @@ def read_application(ref: Ref, manifest: Json, *, on_gke: bool = False) -> Workl
     """What is wrong with it becomes its findings, each with the path in the manifest."""
     workload = Workload.model_construct(name=ref.name, namespace=ref.namespace)
     is_paused = is_ignored(manifest) or bool(dig(manifest, "metadata", "deletionTimestamp"))
-    request = WorkloadRequest(workload, str(ref), is_paused=is_paused)
+    request = WorkloadRequest(workload, str(ref), source=ref, is_paused=is_paused)
     if _asks_for_nothing(dig(manifest, "spec", "gcp"), on_gke):
         return request
     try:

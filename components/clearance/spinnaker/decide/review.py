@@ -41,6 +41,8 @@ class Review:
     writable: list[Writable] = field(default_factory=list)
     held: set[str] = field(default_factory=set)
     """The names of our accounts that cannot be rendered."""
+    displaced: list[Account] = field(default_factory=list)
+    """Discovered accounts whose name is taken."""
     fails_fast: bool = False
     """An error has been found already that `failFast` applies to."""
 
@@ -50,14 +52,15 @@ class Review:
         in_service = self.service.accounts if self.service else []
         theirs = [account for account in in_service if (account.provider, account.name) not in replaced]
         # A tenant's object must not take the name of an account that someone else relies on.
-        established = [account for account in (*ours, *theirs) if not account.origin.isolated]
+        established = [account for account in (*ours, *theirs) if not account.source]
         taken, repeated = {account.name for account in established}, rules.repeated_names(established)
         for account in ours:
-            if account.origin.isolated and account.name in taken:
+            if account.source and account.name in taken:
                 origin = replace(
                     account.origin, subject=f"SpinnakerAccount/{self.sources.namespace}/{account.name}"
                 )
                 self.report(origin, self._policy(account), [rules.duplicate("")])
+                self.displaced.append(replace(account, origin=origin))
             else:
                 self._our_account(account, is_repeated=account.name in repeated)
         if self.service:
@@ -79,7 +82,7 @@ class Review:
         for key in rendered.binary:
             message = f"What `{key}` refers to is not UTF-8 text."
             defects.append(error("reference.invalid", "", message, "Store it as text."))
-        if account.origin.isolated and rendered.size > _LARGEST_DISCOVERED:
+        if account.source and rendered.size > _LARGEST_DISCOVERED:
             message = "A discovered account may take up 256 KiB of clouddriver's Secret, and this takes more."
             remedy = "Leave only the context that it uses in its kubeconfig, or declare it in the stack."
             defects.append(error("spinnaker.too-large", "", message, remedy))
@@ -142,7 +145,7 @@ class Review:
         if provider is KUBERNETES:
             job = replace(job, namespace=self.sources.namespace, service_accounts=self.service_accounts)
         if provider is AWS and self._uses_lambda(account, in_service):
-            policy = self.settings.policy(AWS.validator, LAMBDA, account=account.validation)
+            policy = self._policy(account, LAMBDA)
             broken = list(rules.lambda_rules(account, self.service)) if policy.enabled else [_disabled()]
             self.report(account.origin, policy, broken)
             if not broken:
@@ -182,9 +185,10 @@ class Review:
         if resolution.remote:
             self.jobs.append(Job.of(origin, "", policy, {}, Resolution(remote=resolution.remote)))
 
-    def _policy(self, account: Account) -> Policy:
+    def _policy(self, account: Account, *finer: str) -> Policy:
         validators = [account.provider.validator] if account.provider else []
-        return self.settings.policy(*validators, account=account.validation)
+        policy = self.settings.policy(*validators, *finer, account=account.validation)
+        return replace(policy, fail_fast=False) if account.source else policy
 
     def report(self, origin: Origin, policy: Policy, findings: Iterable[Finding]) -> None:
         stamped = origin.stamp(policy.judge(findings))

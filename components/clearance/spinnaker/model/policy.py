@@ -104,6 +104,8 @@ class Settings:
     service: ValidationConfig
     offline: bool
     """`clearance check --offline`, which nothing overrides."""
+    holds: bool = False
+    """`onError: hold`. No error stops the run, so `failFast` would let accounts land unchecked."""
 
     def policy(self, *validators: str, account: AccountValidation | None = None) -> Policy:
         """Later `validators` refine earlier ones."""
@@ -114,4 +116,9 @@ class Settings:
                 policy = policy.overlaid(source.providers.get(validator))
         # The CRD makes every account state `enabled`, so that must not undo a wider switch.
         enabled = policy.enabled and not (account and account.enabled is False)
-        return replace(policy.overlaid(account), enabled=enabled, offline=policy.offline or self.offline)
+        return replace(
+            policy.overlaid(account),
+            enabled=enabled,
+            offline=policy.offline or self.offline,
+            fail_fast=policy.fail_fast and not self.holds,
+        )

@@ -7,8 +7,9 @@ from typing import Any
 
 from clearance.core.config import parse
 from clearance.core.errors import ClearanceError
-from clearance.core.findings import Finding, Location, Severity, error, warning
+from clearance.core.findings import Finding, Location, error, warning
 from clearance.core.types import Json, KeyPath, dig
+from clearance.kube.kinds import Ref
 from clearance.spinnaker.model.config import AccountConfig, KubernetesAuth
 from clearance.spinnaker.model.policy import AccountValidation
 from clearance.spinnaker.model.providers import BY_TYPE, KUBERNETES, PROVIDERS, Provider, relaxed
@@ -30,7 +31,6 @@ class Origin:
     subject: str
     trusted: bool
     """Written by the stack's owner. Anything else gets no command, local file or ambient credential."""
-    isolated: bool = False
     path: KeyPath = ()
     location: Location | None = None
 
@@ -39,7 +39,6 @@ class Origin:
             replace(
                 finding,
                 subject=self.subject,
-                isolated=self.isolated and finding.severity is Severity.ERROR,
                 path=self.path,
                 location=finding.location or self.location,
             )
@@ -57,6 +56,8 @@ class Account:
     """With its references as they were written."""
     validation: AccountValidation | None = None
     findings: Sequence[Finding] = ()
+    source: Ref | None = None
+    """The SpinnakerAccount in the cluster, if it was discovered."""
 
 
 def subject_of(name: str) -> str:

@@ -6,16 +6,16 @@ from pathlib import Path
 
 from clearance.core.config import UNKNOWN_STRUCTURE
 from clearance.core.errors import ClearanceError
-from clearance.core.findings import Finding, error, skipped
+from clearance.core.findings import error, skipped
 from clearance.core.names import is_namespace, is_object_name
 from clearance.core.types import Json, dig
 from clearance.core.unknown import is_unknown
 from clearance.core.yamlfile import Document, load_documents, read_bytes
-from clearance.kube.api import ApiError
 from clearance.kube.kinds import DEPLOYMENT, SECRET, Kind, Ref
+from clearance.kube.reader import Reader
 from clearance.planning.domain import Files
 from clearance.planning.run import Run
-from clearance.spinnaker.model.config import DEFAULT_NAMESPACE, KEY, SPINNAKER_SERVICE
+from clearance.spinnaker.model.config import DEFAULT_NAMESPACE, KEY, SPINNAKER_ACCOUNT, SPINNAKER_SERVICE
 from clearance.spinnaker.read.accounts import too_deep
 from clearance.spinnaker.read.install import (
     KUSTOMIZE_DEPLOYMENT,
@@ -37,38 +37,35 @@ class Install:
 
 @dataclass
 class Observer:
-    """Reads one namespace. A read gives None if it was not made, and `findings` says why."""
+    """Reads one namespace. A read gives None if it was not made, and the run says why."""
 
     run: Run
     namespace: str
-    findings: list[Finding] = field(default_factory=list)
 
     def all(self, kind: Kind) -> list[Json] | None:
-        if self.run.reader is None or not self.namespace:
-            return None
-        try:
-            return self.run.reader.list(kind, self.namespace) or []
-        except ApiError as failure:
-            self.findings.append(self.run.unreadable(failure))
-            return None
+        return (
+            self.run.read(lambda reader: reader.list(kind, self.namespace) or []) if self.namespace else None
+        )
 
     def find(self, refs: Iterable[Ref]) -> dict[Ref, Json] | None:
-        if self.run.reader is None or not self.namespace:
-            return None
-        try:
-            return self.run.reader.find(refs)
-        except ApiError as failure:
-            self.findings.append(self.run.unreadable(failure))
-            return None
+        return self.run.read(lambda reader: reader.find(refs)) if self.namespace else None
 
-    def need_cluster(self, what: str) -> None:
-        if self.run.reader is None:
-            self.findings.append(self.run.without_cluster(KEY, what))
+    def accounts(self) -> list[Json]:
+        """A kind that is not served must not pass for one without objects."""
+
+        def listed(reader: Reader) -> list[Json]:
+            if (found := reader.list(SPINNAKER_ACCOUNT, self.namespace)) is None:
+                message = f"`discover` is on, but the cluster does not serve {SPINNAKER_ACCOUNT.name}s."
+                remedy = "Install their CRD, or declare the accounts and turn `discover` off."
+                raise ClearanceError(error("spinnaker.discovery", KEY, message, remedy).at("discover"))
+            return found
+
+        return self.run.read(listed) or []
 
     def live_services(self) -> list[Service] | None:
         if self.run.reader is None and self.run.deploying:
             message = "The kubeconfig is not known yet, so the namespace's SpinnakerService was not read."
-            self.findings.append(skipped("cluster.not-read", KEY, message))
+            self.run.unread.append(skipped("cluster.not-read", KEY, message))
         listed = self.all(SPINNAKER_SERVICE)
         return None if listed is None else [self._live_service(item) for item in listed]
 

@@ -3,7 +3,7 @@
 import base64
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence, Set
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from clearance.core.errors import ClearanceError
@@ -12,13 +12,14 @@ from clearance.core.types import Json, dig
 from clearance.core.unknown import UNKNOWN, digest, is_unknown
 from clearance.kube.kinds import SECRET, Ref
 from clearance.kube.metadata import annotations, secret_value
-from clearance.planning.plan import DesiredObject, FieldPatch, Mode, Plan
+from clearance.planning.plan import DesiredObject, FieldPatch, Mode, Ruling, Writes
 from clearance.spinnaker.decide.delivery.shadowing import Shadow
 from clearance.spinnaker.decide.delivery.wiring import check_wiring
 from clearance.spinnaker.decide.entry import ATTACHMENT_PREFIX
 from clearance.spinnaker.decide.review import Writable
 from clearance.spinnaker.model.config import KEY, SpinnakerConfig
 from clearance.spinnaker.model.providers import Provider
+from clearance.spinnaker.read.accounts import subject_of
 from clearance.spinnaker.read.install import OWN_SECRET, REVISION, Clouddriver
 from clearance.spinnaker.read.observe import Install
 from clearance.spinnaker.read.references import texts_in
@@ -49,13 +50,20 @@ class Delivery:
     writable: Sequence[Writable]
     held: Set[str]
     disabled_objects: Set[str] = field(default_factory=set)
+    unmounted: Set[Ref] = field(default_factory=set)
+    """Secrets among the install's objects that clouddriver has moved on from."""
 
-    def plan(self, failed: Set[str] = frozenset()) -> Plan:
-        """The accounts whose subject is in `failed` stay as they are in the cluster."""
-        entries, data = self._render(failed)
+    def writes(self, ruling: Ruling) -> Writes:
+        """A held account keeps the entry that it has, also from a Secret that is no longer mounted."""
+        if self.install and ruling.former.keys() - self._objects.keys():
+            install = replace(self.install, objects={**ruling.former, **self._objects})
+            return replace(
+                self, install=install, unmounted=ruling.former.keys() - self._objects.keys()
+            ).writes(ruling)
+        entries, data = self._render(ruling.held)
         names = sorted(name_of(entry) for listed in entries.values() for entry in listed)
         if self.install is None:
-            return Plan(findings=list(self._size(KEY, data, None)), outputs={"accounts": names})
+            return Writes(findings=list(self._size(KEY, data, None)), outputs={"accounts": names})
         served, findings = self._served(self.install)
         targets = sorted({clouddriver.target for clouddriver in served if clouddriver.target})
         obstacles = [*self._shadows(served, targets, entries), *self._size(KEY, data, None)]
@@ -64,8 +72,30 @@ class Delivery:
         # An obstacle may be waived, and then the accounts that work today must go on working.
         written = {} if has_error(obstacles) else dict.fromkeys(targets, data)
         objects, patches = self._writes(written, self.install.clouddrivers)
-        outputs = {"accounts": names, "secrets": [ref.name for ref in written]}
-        return Plan(findings=[*findings, *obstacles], objects=objects, patches=patches, outputs=outputs)
+        subjects = tuple(map(subject_of, names))
+        return Writes(
+            findings=[*findings, *obstacles],
+            objects=[replace(o, credentials=subjects * (o.ref in written), shared=True) for o in objects],
+            patches=[
+                replace(p, credentials=subjects * (p.ref in written or p.ref.kind != SECRET), shared=True)
+                for p in patches
+            ],
+            outputs={"accounts": names, "secrets": [ref.name for ref in written]},
+        )
+
+    @cached_property
+    def live_entries(self) -> dict[str, tuple[Json, Data]]:
+        """By name, each account in a file of our name, with its attachments. Our own file comes first."""
+        found = {}
+        for ref in sorted(self._live_files, key=lambda ref: (self._is_ours(ref), ref not in self.unmounted)):
+            keys = self._our_keys(ref)
+            for entry in (entry for listed in (self._live_files[ref] or {}).values() for entry in listed):
+                paths = {text for _, text in texts_in(entry)}
+                found[name_of(entry)] = (
+                    entry,
+                    {k: v for k, v in keys.items() if f"{CONFIG_FOLDER}/{k}" in paths},
+                )
+        return found
 
     @property
     def _objects(self) -> Mapping[Ref, Json]:
@@ -86,23 +116,21 @@ class Delivery:
     def _is_ours(self, ref: Ref) -> bool:
         return (secret_value(self._objects.get(ref), FILE) or b"").startswith(header(self.owner).encode())
 
-    def _render(self, failed: Set[str]) -> tuple[Entries, Data]:
+    def _render(self, held_subjects: Set[str]) -> tuple[Entries, Data]:
         entries: dict[Provider, list[Json]] = defaultdict(list)
         data: Data = {}
-        held = set(self.held)
+        held = {name for name in self.live_entries if name in self.held or subject_of(name) in held_subjects}
         for item in self.writable:
-            if item.account.origin.subject in failed:
-                held.add(item.account.name)
-            else:
+            if item.account.origin.subject not in held_subjects:
                 entries[item.provider].append(item.rendered.entry)
                 data |= item.rendered.attachments
-        for ref in sorted(self._live_files, key=self._is_ours, reverse=True) if held else ():
-            for provider, listed in (self._live_files[ref] or {}).items():
-                for entry in (entry for entry in listed if name_of(entry) in held):
-                    held.remove(name_of(entry))
+        for file in self._live_files.values() if held else ():
+            for provider, listed in (file or {}).items():
+                for entry in (
+                    e for e in listed if name_of(e) in held and e is self.live_entries[name_of(e)][0]
+                ):
                     entries[provider].append(entry)
-                    paths = {text for _, text in texts_in(entry)}
-                    data |= {k: v for k, v in self._our_keys(ref).items() if f"{CONFIG_FOLDER}/{k}" in paths}
+                    data |= self.live_entries[name_of(entry)][1]
         return entries, data | {FILE: write_accounts(entries, self.owner).encode()}
 
     def _our_keys(self, ref: Ref) -> Data:
@@ -158,7 +186,9 @@ class Delivery:
         self, written: Mapping[Ref, Data], clouddrivers: Sequence[Clouddriver]
     ) -> tuple[list[DesiredObject], list[FieldPatch]]:
         """What we wrote before and do not write now is declared as it is, since leaving it out removes it."""
-        kept = {ref: self._our_keys(ref) for ref in self._live_files if self._is_ours(ref)}
+        kept = {
+            ref: self._our_keys(ref) for ref in self._live_files.keys() - self.unmounted if self._is_ours(ref)
+        }
         objects, patches, revisions = [], [], {}
         for ref, data in sorted((kept | dict(written)).items()):
             revisions[ref] = self._revision(ref, data, clouddrivers)

@@ -1,0 +1,105 @@
+"""Identities, and the clusters that use them, as `Credential`s."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from clearance.azure.decide.assembly import Identities, written_identities
+from clearance.azure.decide.cluster_change import ClusterChange
+from clearance.azure.decide.declared import users_of
+from clearance.azure.decide.identity import Identity
+from clearance.azure.model.access import Access, check_access
+from clearance.azure.model.config import AzureConfig
+from clearance.azure.read.capz import IdentitySpec
+from clearance.azure.read.observe import Observed
+from clearance.azure.read.sign_in import PASSWORD
+from clearance.core.credential import Credential, differences
+from clearance.core.findings import Finding, Severity, error, has_error
+from clearance.core.types import Json
+from clearance.core.unknown import is_unknown
+from clearance.kube.kinds import Ref
+
+
+def credentials_of(
+    config: AzureConfig, seen: Observed, changes: Sequence[ClusterChange], identities: Identities
+) -> Iterator[Credential]:
+    places = {declared.ref: index for index, declared in enumerate(config.identities)}
+    for ref, identity in identities.items():
+        # A migrated identity's findings are reported on its clusters.
+        findings = [f.at("identities", places[ref]) for f in identity.findings] if ref in places else []
+        yield replace(_identity(identity, seen, changes), findings=tuple(findings))
+    written = written_identities(changes, identities)
+    pointed = {listed.ref for listed in config.clusters if listed.identity}
+    for change in changes:
+        yield _cluster(change, written, seen, is_pointed=change.ref in pointed)
+
+
+def _identity(identity: Identity, seen: Observed, changes: Sequence[ClusterChange]) -> Credential:
+    live, sign_in = seen.spec(identity.ref), identity.credential
+    after = _facts(sign_in.client_id, sign_in.tenant_id, identity.access)
+    if isinstance(live, IdentitySpec):
+        before = _facts(live.client_id, live.tenant_id, live.allowed_namespaces)
+        phrases = list(differences(before, {k: before[k] if is_unknown(v) else v for k, v in after.items()}))
+        if seen.are_secrets_read and identity.has_new_secret(seen) and not is_unknown(sign_in.secret):
+            phrases.append("new password" if sign_in.type == PASSWORD else "new certificate")
+    else:
+        origin = f" from {identity.source}" if identity.source else ""
+        phrases = [f"{sign_in.type}{origin}, for {', '.join(after['allowedNamespaces']) or 'no namespace'}"]
+    return Credential(
+        subject=str(identity.ref),
+        kind="azure-identity",
+        identity=sign_in.client_id,
+        users=tuple(map(str, users_of(identity.ref, seen, changes))),
+        reach=tuple(after["allowedNamespaces"]),
+        discovered=identity.source is not None,
+        is_live=live is not None,
+        is_held=identity.is_held,
+        changes=tuple(phrases),
+    )
+
+
+def _facts(client_id: str, tenant_id: str, access: Access) -> Json:
+    namespaces = ["every namespace"] if access.is_everybody else list(access.list or ())
+    if access.selector and not access.selector.is_empty:
+        namespaces.append(f"selector {access.selector.model_dump_json(exclude_defaults=True)}")
+    return {"clientId": client_id, "tenantId": tenant_id, "allowedNamespaces": namespaces}
+
+
+def _cluster(change: ClusterChange, written: Identities, seen: Observed, *, is_pointed: bool) -> Credential:
+    findings, old = list(change.findings), change.live.identity if change.live else None
+    if change.target is None and change.identity and not (is_pointed and has_error(findings)):
+        found = _check_reference(change.ref, change.identity, written, seen)
+        findings.append(found.isolate() if found.severity is Severity.ERROR else found)
+    phrases = (
+        [f"identityRef {old.key if old else 'none'} -> {change.target.key}"]
+        if change.target not in (None, old) and change.target
+        else []
+    )
+    return Credential(
+        subject=str(change.ref),
+        kind="azure-cluster",
+        identity=str(change.identity or ""),
+        findings=tuple(finding.at(*change.path) for finding in findings),
+        # A mistake in the config stops the run. One in the cluster concerns that cluster alone.
+        discovered=not is_pointed and change.ref in seen.clusters,
+        is_managed=bool(change.target) or has_error(change.findings),
+        is_live=change.live is not None,
+        is_held=has_error(change.findings),
+        changes=tuple(phrases),
+    )
+
+
+def _check_reference(cluster: Ref, identity: Ref, written: Identities, seen: Observed) -> Finding:
+    """For a cluster that we leave as it is."""
+    if identity in written:
+        access = written[identity].access
+    elif (live := seen.spec(identity)) is None:
+        message = f"It refers to {identity}, which does not exist."
+        remedy = (
+            "Correct `identityRef`, create that identity, or list the cluster with a declared `identity`."
+        )
+        return error("azure.identity-missing", str(cluster), message, remedy)
+    elif isinstance(live, Finding):
+        return replace(live, subject=str(cluster))
+    else:
+        access = live.allowed_namespaces
+    return check_access(cluster, identity, access, seen.namespace_labels.get(cluster.namespace))

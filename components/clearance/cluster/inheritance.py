@@ -1,0 +1,135 @@
+"""Starts the ledgers of a stack from the first release, which kept none, from its state and our marks."""
+
+import json
+import shutil
+import subprocess
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any
+
+import psutil
+
+from clearance.core.errors import ClearanceError
+from clearance.core.findings import error
+from clearance.core.types import Json, dig
+from clearance.kube.api import ApiError, Cause
+from clearance.kube.connection import KEY
+from clearance.kube.kinds import Kind, Ref
+from clearance.kube.reader import Reader
+from clearance.planning.domain import Domain
+from clearance.planning.ledger import Place, Record, Stored
+from clearance.planning.ownership import marked_by
+
+_EXPORT_SECONDS = 120
+# What the first release had. Later components have had a ledger from their start.
+_DOMAINS = {
+    "AzureClusterIdentity": "azure",
+    "GcpWorkloadIdentity": "gcp",
+    "SpinnakerAccounts": "spinnaker",
+    "SpinnakerService": "spinnaker",
+}
+_PLURALS = {"AzureClusterIdentity": "azureclusteridentities"}
+
+
+@dataclass(frozen=True)
+class Heir:
+    stack: str
+    """As the Pulumi CLI names it."""
+    cluster: str
+    owner: str
+    slot: str = ""
+
+
+def slots(heir: Heir) -> dict[str, str]:
+    """The domain of each component that has written to this cluster."""
+    return {slot: _DOMAINS[slot.partition("/")[0]] for slot, _, _ in _written(heir)}
+
+
+def inherit(heir: Heir, domain: Domain[Any], reader: Reader) -> tuple[list[Record], list[Ref]]:
+    """One component's records, and its objects that the engine would delete."""
+    written = [(place, resource) for slot, place, resource in _written(heir) if slot == heir.slot]
+    live, by_urn = reader.find(place.ref for place, _ in written), _state(heir.stack)
+    stored = [
+        Stored(place, live[place.ref], [_described(by_urn[urn]) for urn in resource.get("dependencies", ())])
+        for place, resource in written
+        if place.ref in live
+    ]
+    records = [_with_proven_source(record, reader) for record in domain.inherit(stored, heir.owner)]
+    named = {place.key for record in records for place in record.places if not place.shared}
+    records += [
+        Record(subject=item.place.key, owner=heir.owner, places=(item.place,))
+        for item in stored
+        if item.place.key not in named
+    ]
+    is_swept = not any(resource.get("protect") for _, resource in written)
+    foreign = [s.place.ref for s in stored if not s.place.purpose and marked_by(s.live) != heir.owner]
+    return [replace(record, is_inherited=True, is_swept=is_swept) for record in records], foreign
+
+
+def _with_proven_source(record: Record, reader: Reader) -> Record:
+    """The state does not say whether a credential was discovered. It was if such an object is there."""
+    try:
+        return record if record.source and reader.get(record.source) else replace(record, source=None)
+    except ApiError as failure:
+        if failure.cause is not Cause.FORBIDDEN:
+            raise
+        return replace(record, source=None)
+
+
+def _written(heir: Heir) -> Iterator[tuple[str, Place, Json]]:
+    for urn, resource in _state(heir.stack).items():
+        _, _, types, name = resource.get("parent", "::::::").split("::", 3)
+        kind = types.rpartition("$")[2].removeprefix("clearance:index:")
+        is_ours = kind in _DOMAINS and urn.split("::", 3)[3].startswith(f"{heir.cluster}/")
+        if is_ours and not resource.get("external") and (place := _place(urn, resource)):
+            yield f"{kind}/{name}", place, resource
+
+
+def _place(urn: str, resource: Json) -> Place | None:
+    retain, inputs = resource.get("retainOnDelete", False), _revealed(resource.get("inputs", {}))
+    if resource["type"].endswith("/clearance:Patch"):
+        return Place(Ref.from_json(json.loads(inputs["target"])), urn.rpartition("/")[2], retain=retain)
+    if not resource["type"].startswith("kubernetes:"):
+        return None
+    name = inputs["kind"]
+    ref = Kind(inputs["apiVersion"], name, _PLURALS.get(name, f"{name.lower()}s")).ref_of(inputs)
+    return Place(ref, retain=retain, confidential="spec" in resource.get("additionalSecretOutputs", ()))
+
+
+def _described(resource: Json) -> Json:
+    inputs = resource.get("inputs", {})
+    plain = _revealed(inputs)
+    name = resource["urn"].split("::", 3)[3]
+    return {"type": resource["type"], "name": name, "inputs": plain, "isSecret": plain != inputs}
+
+
+def _revealed(value: Any) -> Any:
+    if not isinstance(value, dict):
+        return value
+    if "plaintext" in value:
+        return _revealed(json.loads(value["plaintext"]))
+    return {key: _revealed(item) for key, item in value.items()}
+
+
+@cache
+def _state(stack: str) -> dict[str, Json]:
+    """The resources by URN. This runs in a provider, which has the engine's environment and folder."""
+    engine = next(
+        (p.exe() for p in psutil.Process().parents() if p.name() == "pulumi"), shutil.which("pulumi")
+    )
+    command = [
+        engine or "pulumi",
+        "stack",
+        "export",
+        "--show-secrets",
+        "--non-interactive",
+        f"--stack={stack}",
+    ]
+    try:
+        done = subprocess.run(command, capture_output=True, check=True, timeout=_EXPORT_SECONDS)
+    except (OSError, subprocess.SubprocessError):
+        message = "The stack's state could not be read, so there is no telling what this run would remove."
+        remedy = f"Make `pulumi stack export --show-secrets --stack {stack}` work in the project's folder."
+        raise ClearanceError(error("cluster.upgrade", KEY, message, remedy)) from None
+    return {r["urn"]: r for r in dig(json.loads(done.stdout), "deployment", "resources") or ()}

@@ -1,0 +1,222 @@
+"""Keeps a cluster's ledgers, also those of components that have left the program, and removes last."""
+
+import asyncio
+from collections.abc import Awaitable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+import pulumi
+
+from clearance.cluster import inheritance, sdk
+from clearance.cluster.check import Check, show
+from clearance.cluster.executor import PulumiExecutor, Remember
+from clearance.cluster.inputs import Inputs, as_run_error
+from clearance.cluster.ledger_resource import Entry, Ledger, Remembered
+from clearance.cluster.patch_resource import encode
+from clearance.cluster.session import Session
+from clearance.cluster.sweep_resource import Sweep
+from clearance.core.check_resource import Envelope, note
+from clearance.core.errors import ClearanceError
+from clearance.core.findings import Finding
+from clearance.core.planlines import PlanLine, render_plan
+from clearance.core.probe import Order, Probe, Verdict
+from clearance.core.types import Json
+from clearance.kube.kinds import Ref
+from clearance.planning.domain import Domain, load_domain
+from clearance.planning.evaluate import Outcome
+from clearance.planning.ledger import Place, Record
+from clearance.planning.removal import (
+    Aftermath,
+    Fate,
+    aftermath,
+    fates_without_a_plan,
+    holding,
+    staying_places,
+)
+from clearance.planning.settlement import settle
+
+
+@dataclass(frozen=True)
+class Done:
+    executor: PulumiExecutor
+    outcome: Outcome
+
+
+@dataclass(eq=False)
+class Keeper:
+    """A slot is a component's kind and name. Its ledger stays in the state after the component has gone.
+
+    Otherwise the ledger would be deleted, which cannot be told from `destroy`.
+    """
+
+    session: Awaitable[Session]
+    doubt: Finding | None = None
+    """Why this run's config may not be the stack's. If anything was ever delivered, that stops the run."""
+    _slots: dict[str, str] = field(default_factory=dict)
+    """The domain of each slot that a component of this run has."""
+    _running: list[Awaitable[Done]] = field(default_factory=list)
+    _absent: dict[str, Ledger] = field(default_factory=dict)
+    _foreign: dict[PulumiExecutor | str, Sequence[Ref]] = field(default_factory=dict)
+    _is_listed: bool = False
+    _is_closed: bool = False
+
+    def __post_init__(self) -> None:
+        self._directory = asyncio.ensure_future(self._list_slots())
+
+    def enrol(self, kind: str, name: str, domain: Domain[Any]) -> tuple[Remember, bool]:
+        """The component's ledger, and whether it came in time for the sweep.
+
+        One that is declared inside an `apply` has not, so the engine deletes its objects.
+        """
+        slot = f"{kind}/{name}"
+        while slot in self._slots or slot in self._absent:
+            slot += "+"
+        if domain.delivers:
+            self._slots[slot] = domain.name
+        return partial(self._remember, slot), not self._is_listed
+
+    def follow(self, running: Awaitable[Done]) -> None:
+        self._running.append(running)
+
+    async def close(self) -> list[Finding]:
+        """Once the whole program is declared: keeps what must stay, and sweeps the rest."""
+        session, directory = await self.session, await self._directory
+        done: list[Done] = []
+        while len(done) < len(self._running) or not self._is_closed:
+            results = await asyncio.gather(*self._running[len(done) :], return_exceptions=True)
+            if any(isinstance(result, BaseException) for result in results):
+                return []
+            done += [result for result in results if isinstance(result, Done)]
+            await sdk.program_is_registered()
+            self._is_closed = True
+        if not (directory or self._slots):
+            return []
+        inputs = Inputs(session.secrets)
+        for each in done:
+            inputs.secrets |= each.executor.inputs.secrets
+        with as_run_error(inputs):
+            return await self._clear_up(session, directory, done, inputs)
+
+    async def _clear_up(
+        self, session: Session, directory: dict[str, str], done: list[Done], inputs: Inputs
+    ) -> list[Finding]:
+        declared = frozenset(session.declared)
+        fates: dict[PulumiExecutor | str, Sequence[Fate]] = {d.executor: d.outcome.fates for d in done}
+        for slot in sorted(directory.keys() - self._slots.keys()):
+            remembered = await self._absent_ledger(session, slot, directory[slot], declared)
+            if self.doubt and remembered.records:
+                raise ClearanceError(self.doubt)
+            work = partial(fates_without_a_plan, remembered.records, declared, load_domain(directory[slot]))
+            fates[slot] = await asyncio.to_thread(work, session.run(inputs.secrets))
+        staying = staying_places(fate for some in fates.values() for fate in some)
+        total, after = Aftermath(), [*self._absent.values(), *(r for d in done for r in d.executor.resources)]
+        for holder, some in fates.items():
+            part = aftermath(some, session.declared, staying)
+            foreign = [
+                Place(ref) for ref in self._foreign.get(holder, ()) if str(ref) not in session.declared
+            ]
+            if kept := [
+                *part.kept,
+                *([Record(subject="", owner="", places=tuple(foreign))] if foreign else []),
+            ]:
+                executor = (
+                    holder
+                    if isinstance(holder, PulumiExecutor)
+                    else self._stand_in(session, holder, directory)
+                )
+                await _keep(executor, kept)
+                after += executor.resources
+            total.doomed += part.doomed
+            total.findings += inputs.secrets.redact(part.findings)
+            total.lines += [PlanLine(x.mark, *map(inputs.secrets.mask, (x.name, x.text))) for x in part.lines]
+        show(total.findings, session.resource)
+        report(total.findings, total.lines, session.resource)
+        deletes = [encode(ref.to_json()) for ref in dict.fromkeys(total.doomed)]
+        opts = pulumi.ResourceOptions(parent=session.resource, depends_on=after, protect=False)
+        await Sweep(
+            session.child_name("sweep"), session.stored_with_owner() | {"deletes": deletes}, opts
+        ).urn.future()
+        return total.findings
+
+    async def _list_slots(self) -> dict[str, str]:
+        """Every slot that the stack has ever had."""
+        session = await self.session
+        await sdk.program_has_run()
+        self._is_listed = True
+        request = {"slots": dict(self._slots), "heir": session.heir and vars(session.heir)}
+        opts = pulumi.ResourceOptions(parent=session.resource, depends_on=[session.check])
+        with as_run_error(Inputs()):
+            check = Check(
+                session.child_name("ledgers"), Envelope(Order(probe=Probe(list_slots, request))), opts
+            )
+            return dict((await check.verdict()).result)
+
+    async def _remember(self, slot: str, executor: PulumiExecutor, records: Sequence[Record]) -> list[Record]:
+        session = executor.session
+        records = [replace(record, is_swept=executor.is_swept) for record in records]
+        opts = pulumi.ResourceOptions(
+            depends_on=list(executor.gates), protect=sdk.is_protected(executor.component) or None
+        )
+        ledger = _ledger(session, slot, Entry(executor.domain.name, records), opts)
+        executor.gates.append(ledger)
+        remembered = await ledger.remembered()
+        self._foreign[executor], before = remembered.foreign, list(remembered.records)
+        written = {place.key for record in records for place in record.places}
+        if any(not record.label for record in records) and not sdk.is_in_blocking_invoke():
+            # After a rename, the entries that must stay in this component's file are in the old ledger.
+            for other, domain in (await self._directory).items():
+                if other not in self._slots and domain == executor.domain.name:
+                    theirs = (await self._absent_ledger(session, other, domain, frozenset())).records
+                    before += [r for r in theirs if any(p.shared and p.key in written for p in r.places)]
+        return before
+
+    async def _absent_ledger(
+        self, session: Session, slot: str, domain: str, taken: frozenset[str]
+    ) -> Remembered:
+        if slot not in self._absent:
+            opts = pulumi.ResourceOptions(depends_on=[session.check])
+            self._absent[slot] = _ledger(session, slot, Entry(domain, (), taken), opts)
+        remembered = await self._absent[slot].remembered()
+        self._foreign[slot] = remembered.foreign
+        return remembered
+
+    def _stand_in(self, session: Session, slot: str, directory: dict[str, str]) -> PulumiExecutor:
+        """A parent of the same type as the one that has gone, under which its children keep their URNs."""
+        kind, _, name = slot.partition("/")
+        parent = pulumi.ComponentResource(f"clearance:index:{kind}", session.child_name(f"kept-{name}"))
+        parent.register_outputs({})
+        domain, inputs = load_domain(directory[slot]), Inputs(session.secrets)
+        return PulumiExecutor(
+            parent, name, domain, session, inputs, partial(self._remember, slot), gates=[self._absent[slot]]
+        )
+
+
+def list_slots(request: Json, memory: Json) -> Verdict:
+    inherited = (
+        inheritance.slots(inheritance.Heir(**request["heir"])) if request["heir"] and not memory else {}
+    )
+    slots = inherited | memory.get("slots", {}) | request["slots"]
+    return Verdict(result=slots, memory={"slots": slots})
+
+
+def report(findings: Sequence[Finding], lines: Sequence[PlanLine], resource: pulumi.Resource) -> None:
+    note(findings, lines=lines)
+    if lines:
+        pulumi.log.info(render_plan(lines), resource)
+
+
+def _ledger(session: Session, slot: str, entry: Entry, opts: pulumi.ResourceOptions) -> Ledger:
+    """A child of the cluster, so that it outlives its component."""
+    opts.parent, opts.retain_on_delete = session.resource, session.config.retain
+    entry = replace(entry, heir=session.heir and replace(session.heir, slot=slot))
+    return Ledger(session.child_name(slot), entry, session.stored_with_owner(), opts)
+
+
+async def _keep(executor: PulumiExecutor, records: Sequence[Record]) -> None:
+    session, writes = executor.session, holding(records)
+    settled = await asyncio.to_thread(settle, writes, session.run(executor.inputs.secrets))
+    await executor.provision(
+        [e for e in writes.remote if f"{executor.domain.name}:{e.key}" not in session.declared]
+    )
+    await executor.write(settled)

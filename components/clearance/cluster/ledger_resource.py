@@ -1,0 +1,121 @@
+"""The ledger resource: one component's memory of what it delivered.
+
+The engine retains every object, so that only we delete one, and only while it carries our mark. In a run
+that is the sweep's work. `destroy` runs no program, so there it is the ledger's.
+"""
+
+import asyncio
+import base64
+import json
+import zlib
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+import pulumi
+from pulumi import dynamic
+
+from clearance.cluster import inheritance
+from clearance.cluster.stored import EchoProvider, reconnect, unless_abandoned, without_traceback
+from clearance.core import wire
+from clearance.core.errors import ClearanceError
+from clearance.core.types import Json
+from clearance.kube.kinds import Ref
+from clearance.kube.reader import Reader
+from clearance.planning.domain import load_domain
+from clearance.planning.ledger import Record, in_place, refs_in, uncovered
+from clearance.planning.ownership import Owner
+from clearance.planning.removal import deletable, sweep
+
+
+@dataclass(frozen=True)
+class Entry:
+    """What a run adds to a ledger."""
+
+    domain: str
+    records: Sequence[Record]
+    elsewhere: frozenset[str] = frozenset()
+    """The keys of the places that other components have taken over."""
+    heir: inheritance.Heir | None = None
+    reply: str = field(default_factory=wire.reply_path)
+
+
+@dataclass(frozen=True)
+class Remembered:
+    records: Sequence[Record] = ()
+    foreign: Sequence[Ref] = ()
+    """No longer ours, but the engine would delete them, since a release without ledgers declared them."""
+
+
+class LedgerProvider(EchoProvider):
+    """Stored in state by its import path, which therefore never changes."""
+
+    compared = (*EchoProvider.compared, "owner")
+
+    @without_traceback()
+    def check(self, _olds: Json, news: Json) -> dynamic.CheckResult:
+        entry = wire.unpack(Entry, news["records"])
+        before = Remembered(_decoded(_olds.get("records")))
+        is_reachable = isinstance(news["connection"], str)
+        if entry.heir and is_reachable and not _olds.get("records"):
+            reader = Reader(reconnect(news))
+            before = Remembered(*inheritance.inherit(entry.heir, load_domain(entry.domain), reader))
+        rest = uncovered(before.records, entry.records, entry.elsewhere)
+        # What cannot be looked for now is forgotten by a later run.
+        with suppress(ClearanceError):
+            if rest and is_reachable:
+                live = Reader(reconnect(news)).find(refs_in(rest))
+                rest = in_place(rest, live, load_domain(entry.domain).entries)
+        wire.send_reply(entry.reply, Remembered, before)
+        return dynamic.CheckResult(news | {"records": _encoded([*entry.records, *rest])}, [])
+
+    def diff(self, _id: str, _olds: Json, _news: Json) -> dynamic.DiffResult:
+        """Forgetting is no change, or the run after a removal would have one."""
+        old, new = (_deletable(props) for props in (_olds, _news))
+        is_spared = any(not deletes and old.get(key) for key, deletes in new.items())
+        is_new = any(deletes and not old.get(key) for key, deletes in new.items())
+        return dynamic.DiffResult(changes=is_new or is_spared or super().diff(_id, _olds, _news).changes)
+
+    @without_traceback()
+    def delete(self, _id: str, _props: Json) -> None:
+        if refs := deletable(_decoded(_props["records"])):
+            with unless_abandoned():
+                sweep(reconnect(_props), refs, Owner(**json.loads(_props["owner"])))
+
+
+def _deletable(props: Json) -> dict[tuple[str, str], bool]:
+    records = reversed(_decoded(props.get("records")))
+    return {(r.subject, p.key): r.is_swept and not p.retain for r in records for p in r.places}
+
+
+def _encoded(records: Sequence[Record]) -> str:
+    """Compressed, since the engine writes the whole state at every step."""
+    return base64.b64encode(
+        zlib.compress(json.dumps(wire.to_json(list[Record], list(records))).encode())
+    ).decode()
+
+
+def _decoded(text: str | None) -> list[Record]:
+    return wire.from_json(list[Record], json.loads(zlib.decompress(base64.b64decode(text)))) if text else []
+
+
+class Ledger(dynamic.Resource, module="clearance", name="Ledger"):
+    records: pulumi.Output[str]
+
+    def __init__(self, name: str, entry: Entry, props: dict[str, Any], opts: pulumi.ResourceOptions) -> None:
+        self._entry, self._packed = entry, wire.pack(Entry, entry)
+        super().__init__(
+            LedgerProvider(), name, props | {"records": pulumi.Output.secret(self._packed)}, opts
+        )
+        self._answer = asyncio.ensure_future(self._read())
+
+    async def remembered(self) -> Remembered:
+        return await self._answer
+
+    async def _read(self) -> Remembered:
+        stored = await self.records.future()
+        if reply := wire.take_reply(self._entry.reply, Remembered):
+            return reply
+        # `--target` has left it out, or mocks have echoed what we sent.
+        return Remembered(_decoded(None if stored == self._packed else stored))

@@ -1,0 +1,94 @@
+"""All that the components take from the Pulumi SDK beyond its documented interface. Each has a test."""
+
+import asyncio
+import os
+import signal
+import sys
+import threading
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import pulumi
+from pulumi.runtime import config, mocks, settings
+
+# The exit status by which a program tells Pulumi's Python host to add no error of its own.
+_ALREADY_REPORTED = 32
+_POLL_SECONDS = 0.02
+
+
+def is_mocked() -> bool:
+    return isinstance(settings.get_monitor(), mocks.MockMonitor)
+
+
+def config_values() -> dict[str, Any]:
+    """All of the stack's config. `Config` gives only the keys that one knows to ask for."""
+    return config.get_config_env() | config.CONFIG.get()
+
+
+def is_unknown(value: object) -> bool:
+    return isinstance(value, pulumi.output.Unknown)
+
+
+def is_protected(resource: pulumi.Resource) -> bool:
+    """By its own options, or by a parent's."""
+    return bool(resource._protect)
+
+
+def descendants(resource: pulumi.Resource) -> set[pulumi.Resource]:
+    return {found for child in resource._childResources for found in (child, *descendants(child))}
+
+
+def program_state(key: str) -> dict[str, Any]:
+    """A place on the stack's root, since one process may run several programs."""
+    state: dict[str, Any] = vars(pulumi.runtime.get_root_resource()).setdefault(f"_clearance_{key}", {})
+    return state
+
+
+def is_in_blocking_invoke() -> bool:
+    """Such an invoke runs the event loop, and so our tasks, while the rest of the program has yet to run."""
+    return any(frame.f_code.co_name == "_sync_await" for frame, _ in traceback.walk_stack(None))
+
+
+async def program_has_run() -> None:
+    """Waits for the last line of the program's own code."""
+    while is_in_blocking_invoke():
+        await asyncio.sleep(_POLL_SECONDS)
+
+
+async def program_is_registered() -> None:
+    """Waits for every resource of the program, also for those that it declares as it learns outputs."""
+    root, done = pulumi.runtime.get_root_resource(), set[pulumi.Resource]()
+    while root and (waiting := descendants(root) - done):
+        await asyncio.gather(*(resource.urn.future() for resource in waiting))
+        done |= waiting
+        await asyncio.sleep(_POLL_SECONDS)
+        await program_has_run()
+
+
+def hide_tracebacks() -> None:
+    """A dynamic provider formats whatever its methods raise with the `traceback` module."""
+    sys.tracebacklimit = 0
+
+
+@contextmanager
+def ending_quietly() -> Iterator[None]:
+    """After a failed check, a current engine stops the program with SIGINT, which would print a traceback."""
+    is_own_process = any(word.endswith("pulumi-language-python-exec") for word in sys.orig_argv)
+    if not is_own_process or threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    pending, token = program_state("checks"), object()
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, _exit_quietly)
+    pending[str(id(token))] = token
+    # Not undone after a failure, which is when the signal comes.
+    yield
+    del pending[str(id(token))]
+    if not pending and signal.getsignal(signal.SIGINT) is _exit_quietly:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def _exit_quietly(*_: object) -> None:
+    os._exit(_ALREADY_REPORTED)

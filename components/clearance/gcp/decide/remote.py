@@ -1,0 +1,37 @@
+"""Grants and accounts as the plan's remote entries, which `gcp.cloud` registers."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+
+from clearance.core.types import Json
+from clearance.gcp.decide.iam import ACCOUNT, Account, Grant
+from clearance.planning.plan import Remote
+
+
+def remote_entries(workload: str, wanted: Sequence[Account | Grant], recalled: Json) -> list[Remote]:
+    """`recalled` is the result of the probe `recall`. What is both new and unknown has no name yet."""
+    names, entries = dict(enumerate(recalled.get(workload, ()))), list[Remote]()
+    for index, each in enumerate(wanted):
+        name = names.get(index) or each.name
+        # While the account's address is unknown, a grant cannot tell that it is on the workload's own.
+        after = [entries[0].key] if entries and isinstance(wanted[0], Account) and not each.name else []
+        entries.append(remote_entry(each, name, name or f"{workload}/{index}", after))
+    return entries
+
+
+def remote_entry(entry: Account | Grant, name: str | None, key: str, after: Sequence[str] = ()) -> Remote:
+    label = f"{entry.role} on {entry.kind} {entry.target}" if isinstance(entry, Grant) else ""
+    return Remote(key, asdict(entry) | {"name": name}, label=label, after=tuple(after))
+
+
+def entry_in(remote: Remote) -> Account | Grant:
+    fields = {key: value for key, value in remote.spec.items() if key != "name"}
+    return Grant(**fields) if "role" in fields else Account(**fields)
+
+
+def serves(remote: Remote, address: str | None) -> bool:
+    """Whether pods need it while they impersonate `address`, or nobody."""
+    entry = entry_in(remote)
+    if address:
+        return (entry.account if isinstance(entry, Grant) else entry).address == address.lower()
+    return isinstance(entry, Grant) and entry.kind != ACCOUNT and bool(entry.holder)

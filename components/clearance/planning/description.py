@@ -1,0 +1,89 @@
+"""Puts into words what a run does to each credential that it has."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence, Set
+
+from clearance.core.credential import Credential
+from clearance.core.findings import Severity
+from clearance.core.planlines import Mark, PlanLine
+from clearance.planning.ledger import Record
+from clearance.planning.ownership import contains, marked_by
+from clearance.planning.plan import DesiredObject, FieldPatch, Mode, Remote
+from clearance.planning.run import Run
+from clearance.planning.settlement import Settlement
+
+
+def describe(
+    credentials: Iterable[Credential],
+    settled: Settlement,
+    run: Run,
+    *,
+    held: Set[str] = frozenset(),
+    proved: Set[str] = frozenset(),
+    remote: Sequence[Remote] = (),
+    before: Sequence[Record] = (),
+) -> list[PlanLine]:
+    """Redacted. Without the cluster there is nothing to compare with."""
+    writes: dict[str, list[DesiredObject | FieldPatch]] = defaultdict(list)
+    for write in settled.writes:
+        for subject in write.credentials:
+            writes[subject].append(write)
+    granted, former = _labels(remote), _labels(e for record in before for e in record.remote)
+    remembered = {record.subject for record in before if not record.is_inherited}
+    lines = []
+    for credential in (c for c in credentials if c.is_managed and run.reader):
+        subject, written = credential.subject, [w for w in writes[credential.subject] if w.mode is Mode.WRITE]
+        if subject in held:
+            mark, phrases = Mark.HELD, [_why_held(credential)]
+        else:
+            mark = Mark.CHANGED if credential.is_live else Mark.ADDED
+            phrases = list(_changes(credential, written, settled, run)) if written else []
+            if subject in remembered or not credential.is_live:
+                phrases += [f"grants {label}" for label in sorted(granted[subject] - former[subject])]
+                phrases += [f"revokes {label}" for label in sorted(former[subject] - granted[subject])]
+            if not phrases and (credential.is_live or not written):
+                continue
+            phrases += ["proved"] * (subject in proved)
+        text = run.secrets.mask("; ".join(phrases))
+        lines.append(PlanLine(mark, run.secrets.mask(credential.label or subject), text))
+    return lines
+
+
+def _labels(remote: Iterable[Remote]) -> defaultdict[str, set[str]]:
+    labels = defaultdict(set)
+    for entry in (entry for entry in remote if entry.label):
+        for subject in entry.credentials:
+            labels[subject].add(entry.label)
+    return labels
+
+
+def _changes(
+    credential: Credential, written: list[DesiredObject | FieldPatch], settled: Settlement, run: Run
+) -> Iterator[str]:
+    own = [(write, settled.live.get(write.ref)) for write in written if not write.shared]
+    marks = {
+        marked_by(live, getattr(write, "purpose", ""))
+        for write, live in own
+        if live and (isinstance(write, DesiredObject) or (credential.is_live and not write.retain))
+    }
+    is_adopted = bool(marks - {run.owner.name})
+    if is_adopted:
+        yield "adopted"
+    yield from credential.changes
+    if credential.is_live and not (credential.changes or is_adopted):
+        for write, live in own:
+            content = write.body if isinstance(write, DesiredObject) else write.fields
+            metadata = {key: value for key, value in content.get("metadata", {}).items() if value}
+            if not contains(live, content | {"metadata": metadata}):
+                yield f"{write.ref} is {'updated' if live else 'created'}"
+
+
+def _why_held(credential: Credential) -> str:
+    faults = sorted(
+        (f for f in credential.findings if f.severity in (Severity.ERROR, Severity.WARNING)),
+        key=lambda f: (f.severity is not Severity.ERROR, not f.check.endswith(".rejected"), f.check),
+    )
+    cause = f"held for {faults[0].check}" if faults else "held"
+    return ", ".join([*credential.changes, cause]) + (
+        "; the one that is there stays" if credential.is_live else "; not written"
+    )

@@ -1,0 +1,253 @@
+"""The one pipeline: plan, settle, check, remember, provision, prove, write, confirm."""
+
+from collections import defaultdict
+from collections.abc import Callable, Coroutine, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Protocol, TypeVar
+
+from clearance.core.credential import Credential
+from clearance.core.errors import ClearanceError
+from clearance.core.findings import Finding, Severity
+from clearance.core.planlines import PlanLine
+from clearance.core.probe import Order, Probe, Verdict, judge
+from clearance.core.types import Json
+from clearance.kube.kinds import Ref
+from clearance.planning.description import describe
+from clearance.planning.domain import Config, Domain
+from clearance.planning.ledger import Record, in_place, records_of, refs_in, uncovered
+from clearance.planning.plan import Plan, Remote, Ruling, Writes
+from clearance.planning.removal import Fate, decide_fates, refuse_a_move
+from clearance.planning.run import Run, Stage
+from clearance.planning.settlement import Settlement, find_live, settle
+
+Value = TypeVar("Value")
+
+
+class Executor(Protocol):
+    """Carries a plan out: through Pulumi, or not at all, or in a test."""
+
+    stops: bool
+    """An error that blocks ends the run."""
+
+    async def offload(self, work: Callable[[], Value]) -> Value:
+        """For what blocks."""
+
+    async def check(self, name: str, order: Order, waiting: Sequence[PlanLine]) -> Verdict:
+        """`waiting` is what a failure leaves undone."""
+
+    async def remember(self, records: Sequence[Record]) -> Sequence[Record]:
+        """Stores them before anything is written, and returns those of earlier runs."""
+
+    async def provision(self, remote: Sequence[Remote]) -> Mapping[str, Json]:
+        """Declares those that it has not seen yet, and returns their `outputs` by key."""
+
+    async def write(self, settled: Settlement) -> None:
+        """Returns once the writes are done."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Outcome:
+    verdict: Verdict
+    """With every finding and credential, redacted."""
+    writes: Writes
+    settled: Settlement
+    held: frozenset[str] = frozenset()
+    notices: Sequence[Finding] = ()
+    late: Sequence[Finding] = ()
+    """Those of the verdict's findings that came up after the checks."""
+    lines: Sequence[PlanLine] = ()
+    fates: Sequence[Fate] = ()
+    """Of what earlier runs delivered. They are carried out last, once the whole program is known."""
+
+    @property
+    def plan(self) -> Writes:
+        """The name under which a released `output` callback finds the writes."""
+        return self.writes
+
+
+async def evaluate(domain: Domain[Config], config: Config, run: Run, executor: Executor) -> Outcome:
+    plan = await executor.offload(lambda: domain.plan(config, run))
+    return await _Evaluation(domain, plan, run, executor).outcome()
+
+
+def at_once(steps: Coroutine[Any, Any, Value]) -> Value:
+    """Runs the pipeline with an executor that never waits, and so needs no event loop."""
+    try:
+        steps.send(None)
+    except StopIteration as end:
+        return end.value  # type: ignore[no-any-return]
+    raise AssertionError("the executor waited")
+
+
+@dataclass
+class _Evaluation:
+    domain: Domain[Any]
+    plan: Plan
+    run: Run
+    executor: Executor
+
+    ruling: Ruling = field(default_factory=Ruling)
+    credentials: dict[str, Credential] = field(default_factory=dict)
+    findings: list[Finding] = field(default_factory=list)
+    """As they were judged."""
+    seen: set[Finding] = field(default_factory=set)
+    """As they were before any waiver."""
+    proved: set[str] = field(default_factory=set)
+    delivered: set[str] = field(default_factory=set)
+    written: set[Ref] = field(default_factory=set)
+
+    async def outcome(self) -> Outcome:
+        plan, run, executor = self.plan, self.run, self.executor
+        self.credentials = {c.subject: replace(c, findings=()) for c in plan.credentials}
+        writes, settled = await self._settle()
+        own = [finding.about(c.subject) for c in plan.credentials for finding in c.findings]
+        known = [*plan.findings, *own, *run.unread, *writes.findings, *settled.findings]
+        waiting = describe(plan.credentials, settled, run, remote=writes.remote)
+        verdict = await executor.check("check", self._order(known, plan.probe), waiting)
+        self.ruling = Ruling(findings=verdict.findings, result=verdict.result)
+        self._take(verdict)
+
+        before, fates = await self._recall(writes, settled) if self.domain.delivers else ((), [])
+        self._hold(verdict.rejected & self.delivered)
+        writes, settled = await self._settle()
+        if writes.remote or plan.proof:
+            writes, settled = await self._provision_and_prove(writes, settled, waiting)
+        checked = len(self.findings)
+        self._add([*run.unread, *writes.findings, *settled.findings])
+
+        blocked = {f.credential or f.subject for f in self.findings if f.blocks}
+        lines = describe(
+            (c for c in self.credentials.values() if c.subject not in blocked),
+            settled,
+            run,
+            held=self.ruling.held,
+            proved=self.proved,
+            remote=writes.remote,
+            before=before,
+        )
+        await executor.write(
+            replace(settled, objects=[o for o in settled.objects if o.ref not in self.written])
+        )
+        if (confirm := plan.confirm) and run.stage is Stage.UP:
+            self._add(await executor.offload(lambda: confirm(self.ruling)))
+        shown = Verdict(
+            run.secrets.redact(self.findings),
+            verdict.result,
+            credentials=[credential.redacted(run.secrets) for credential in self.credentials.values()],
+        )
+        return Outcome(
+            verdict=shown,
+            writes=writes,
+            settled=settled,
+            held=frozenset(self.ruling.held),
+            notices=run.secrets.redact(writes.notices),
+            late=shown.findings[checked:],
+            lines=lines,
+            fates=fates,
+        )
+
+    async def _settle(self) -> tuple[Writes, Settlement]:
+        def work() -> tuple[Writes, Settlement]:
+            writes = self.plan.writes(self.ruling)
+            return writes, settle(writes, self.run, self.ruling.held)
+
+        return await self.executor.offload(work)
+
+    async def _recall(self, writes: Writes, settled: Settlement) -> tuple[Sequence[Record], list[Fate]]:
+        run = self.run
+        current = records_of(settled.writes, writes.remote, self.credentials, self.ruling.held, run)
+        before = await self.executor.remember(current)
+
+        def work() -> list[Fate]:
+            rest = uncovered(before, current)
+            former = find_live(refs_in(rest), run)
+            leftovers = in_place(rest, former, self.domain.entries)
+            if self.plan.namespace:
+                refuse_a_move(leftovers, self.plan.namespace, current, self.domain.key, run)
+            self.delivered |= {record.subject for record in leftovers if record.places}
+            granted: dict[str, list[Remote]] = defaultdict(list)
+            for record in before:
+                granted[record.subject] += record.remote
+            self.ruling = replace(self.ruling, granted=dict(granted), former=former)
+            return decide_fates(leftovers, current, self.ruling.held, self.domain, run)
+
+        fates = await self.executor.offload(work)
+        self._hold({fate.record.subject for fate in fates if fate.reason and not fate.goes})
+        return before, fates
+
+    async def _provision_and_prove(
+        self, writes: Writes, settled: Settlement, waiting: list[PlanLine]
+    ) -> tuple[Writes, Settlement]:
+        self.ruling = replace(self.ruling, ids=await self.executor.provision(writes.remote))
+        if proof := self.plan.proof:
+            early = [desired for desired in settled.objects if desired.early]
+            await self.executor.write(replace(settled, objects=early, patches=[]))
+            self.written |= {desired.ref for desired in early}
+            probe = await self.executor.offload(lambda: proof(self.ruling))
+            verdict = await self.executor.check("proof", self._order([], probe), waiting)
+            self._take(verdict)
+            self._hold(verdict.rejected & self.delivered)
+        writes, settled = await self._settle()
+        # What the proof has held goes on declaring its old grants, or this very run would revoke them.
+        await self.executor.provision(writes.remote)
+        return writes, settled
+
+    def _order(self, findings: Sequence[Finding], probe: Probe | None) -> Order:
+        self.seen.update(findings)
+        isolated = (c.subject for c in self.plan.credentials if c.discovered or self.run.holds)
+        return Order(
+            findings=findings,
+            credentials=[replace(credential, findings=()) for credential in self.credentials.values()],
+            isolated=frozenset(() if self.plan.is_gate else isolated),
+            probe=probe,
+            waivers=self.run.waivers,
+            secrets=self.run.secrets,
+        )
+
+    def _take(self, verdict: Verdict) -> None:
+        self.findings += verdict.findings
+        for credential in verdict.credentials:
+            earlier = self.credentials.get(credential.subject, credential).findings
+            findings = tuple(dict.fromkeys((*earlier, *credential.findings)))
+            self.credentials[credential.subject] = replace(credential, findings=findings)
+            live = {f.severity for f in credential.findings if f not in self.seen}
+            if live == {Severity.OK}:
+                self.proved.add(credential.subject)
+        self.delivered |= {credential.subject for credential in verdict.credentials if credential.is_live}
+        self._hold(verdict.failed | {c.subject for c in verdict.credentials if c.is_held})
+
+    def _hold(self, subjects: set[str] | frozenset[str]) -> None:
+        dependants = {c.subject for c in self.credentials.values() if not subjects.isdisjoint(c.needs)}
+        self.ruling = replace(self.ruling, held=self.ruling.held | subjects | dependants)
+
+    def _add(self, findings: Sequence[Finding]) -> None:
+        """Those that came up after the check."""
+        if late := [finding for finding in findings if finding not in self.seen]:
+            verdict = judge(self._order(late, None), {})
+            if self.executor.stops and any(finding.blocks for finding in verdict.findings):
+                raise ClearanceError(*verdict.findings)
+            self._take(verdict)
+
+
+class DryExecutor:
+    """For `clearance check`: it runs the checks, goes on after an error, and writes nothing."""
+
+    stops = False
+
+    def __init__(self, remembered: Sequence[Record] = ()) -> None:
+        self._remembered = remembered
+
+    async def offload(self, work: Callable[[], Value]) -> Value:
+        return work()
+
+    async def check(self, name: str, order: Order, waiting: Sequence[PlanLine]) -> Verdict:
+        return judge(order, {})
+
+    async def remember(self, records: Sequence[Record]) -> Sequence[Record]:
+        return self._remembered
+
+    async def provision(self, remote: Sequence[Remote]) -> Mapping[str, Json]:
+        return {}
+
+    async def write(self, settled: Settlement) -> None:
+        return None

@@ -1,0 +1,140 @@
+"""What a stack remembers: which credentials it delivered, where, and for whom. No secret is part of it."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
+from dataclasses import dataclass, field, replace
+from functools import cache
+
+from clearance.core.credential import Credential
+from clearance.core.types import Json
+from clearance.kube.kinds import Ref
+from clearance.planning.ownership import marked_by
+from clearance.planning.plan import DesiredObject, FieldPatch, Mode, Remote
+from clearance.planning.run import Run
+
+
+@dataclass(frozen=True)
+class Place:
+    ref: Ref
+    purpose: str = ""
+    """That of a patch. Empty for an object that we own whole."""
+    shared: bool = False
+    retain: bool = False
+    confidential: bool = False
+
+    @property
+    def key(self) -> str:
+        return f"{self.ref}/{self.purpose}" if self.purpose else str(self.ref)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Record:
+    """The state holds these, so a field may be added, with a default, but never renamed."""
+
+    subject: str
+    owner: str
+    """The stack's name at the time."""
+    places: tuple[Place, ...]
+    source: Ref | None = None
+    label: str = ""
+    """Its name in the plan. Empty for a place that belongs to no one credential."""
+    remote: tuple[Remote, ...] = ()
+    is_swept: bool = True
+    """False where the engine deletes its objects itself, so that it can refuse to."""
+    is_inherited: bool = False
+    """Worked out from the state of a release that kept no ledger."""
+    is_settled: bool = field(default=False, compare=False)
+    """It was in the cluster as planned, so no earlier grant can still be in use."""
+
+
+@dataclass(frozen=True)
+class Stored:
+    """A place in the state of a release that kept no ledger."""
+
+    place: Place
+    live: Json = field(repr=False)
+    dependencies: Sequence[Json] = ()
+    """The `type`, `name` and `inputs` of the resources that it waits for."""
+
+
+def records_of(
+    writes: Iterable[DesiredObject | FieldPatch],
+    remote: Iterable[Remote],
+    credentials: Mapping[str, Credential],
+    held: Set[str],
+    run: Run,
+) -> list[Record]:
+    """What belongs to no one credential is recorded under its own name."""
+    places: dict[str, list[Place]] = defaultdict(list)
+    for write in writes:
+        place = Place(
+            write.ref,
+            write.purpose if isinstance(write, FieldPatch) else "",
+            write.shared,
+            run.retain or write.retain or write.mode is Mode.RELEASE,
+            isinstance(write, DesiredObject) and write.confidential,
+        )
+        for subject in write.credentials:
+            places[subject].append(place)
+        if write.shared or not write.credentials:
+            places[place.key].append(replace(place, shared=False))
+    entries: dict[str, list[Remote]] = defaultdict(list)
+    for entry in remote:
+        is_secret = run.secrets.found_in(repr(entry.spec))
+        for subject in entry.credentials:
+            entries[subject].append(replace(entry, credentials=(subject,), is_secret=is_secret))
+    records = []
+    for subject in sorted(places.keys() | {c.subject for c in credentials.values() if c.is_managed}):
+        known = credentials.get(subject)
+        records.append(
+            Record(
+                subject=subject,
+                owner=run.owner.name,
+                places=tuple(places[subject]),
+                source=known.source if known else None,
+                label=(known.label or subject) if known else "",
+                remote=tuple(entries[subject]),
+                is_settled=known is not None and known.is_live and not known.changes and subject not in held,
+            )
+        )
+    return records
+
+
+def uncovered(
+    old: Iterable[Record], new: Sequence[Record], elsewhere: Set[str] = frozenset()
+) -> list[Record]:
+    """The parts of `old` that `new` does not speak for, nor other components by the keys in `elsewhere`."""
+    current = {record.subject: record for record in new}
+    taken = {place.key for record in new for place in record.places if not place.shared} | elsewhere
+    unnamed = [replace(p, shared=True) for record in new if not record.label for p in record.places]
+    rest = []
+    for record in old:
+        places = [p for p in record.places if p.shared or not (p.retain or p.key in taken)]
+        remote = record.remote if places else ()
+        if successor := current.get(record.subject):
+            own, keys = {p.key for p in successor.places}, {entry.key for entry in successor.remote}
+            places = [place for place in places if place.key not in own]
+            remote = () if successor.is_settled else tuple(e for e in record.remote if e.key not in keys)
+        elif any(place.shared for place in places):
+            # An entry that is kept follows its file to a new object.
+            places = list({place.key: place for place in (*places, *unnamed)}.values())
+        if places or remote:
+            rest.append(replace(record, places=tuple(places), remote=remote))
+    return rest
+
+
+def in_place(
+    records: Iterable[Record], live: Mapping[Ref, Json], entries: Callable[[Json], Set[str]]
+) -> list[Record]:
+    """As far as the cluster still has them, with our mark. `entries` is the domain's."""
+    listed = cache(lambda ref: entries(live[ref]))
+    found = []
+    for record in records:
+        places = tuple(p for p in record.places if marked_by(live.get(p.ref), p.purpose) == record.owner)
+        if not record.places or any(not p.shared or record.subject in listed(p.ref) for p in places):
+            found.append(replace(record, places=places))
+    return found
+
+
+def refs_in(records: Iterable[Record]) -> list[Ref]:
+    return list({place.ref for record in records for place in record.places})
