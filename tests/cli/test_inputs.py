@@ -117,6 +117,7 @@ def test_a_repeated_key_in_a_manifest_is_a_warning_and_is_read_as_kubectl_reads_
 
 
 def test_another_tools_file_with_a_config_key_does_not_pass_for_a_stack(write):
+    write("name: platform\nruntime: python\n", "Pulumi.yaml")
     assert said(write("config: {replicas: 2}\n", "values.yaml")) == (
         0,
         [("file.nothing-to-check", "skipped", 1)],
