@@ -32,6 +32,7 @@ docs: .venv/installed-dev
 	$(BIN)/python -m docs.arguments
 	$(BIN)/clearance schema > stacks/clearance.schema.json
 	$(BIN)/python -m docs.reference > docs/config.md
+	$(BIN)/python -m docs.components > docs/components.md
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Clearance needs Python 3.11 or later. Try: make PYTHON=python3.12")'

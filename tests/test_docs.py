@@ -3,6 +3,7 @@ import re
 import pytest
 
 from clearance.stack.schema import schema_text
+from docs import arguments, components
 from docs.reference import reference
 from tests.support.engine import REPOSITORY
 
@@ -12,6 +13,12 @@ PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md"))]
 def test_the_generated_files_are_current():
     assert (REPOSITORY / "docs/config.md").read_text() == reference(), "run `make docs`"
     assert (REPOSITORY / "stacks/clearance.schema.json").read_text() == schema_text(), "run `make docs`"
+    assert (REPOSITORY / "docs/components.md").read_text() == components.reference(), "run `make docs`"
+    assert arguments.TARGET.read_text() == arguments.source(), "run `make docs`"
+
+
+def test_every_argument_and_output_of_a_component_is_explained():
+    assert [row for row in components.reference().splitlines() if row.endswith("|  |")] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
