@@ -1,12 +1,14 @@
 """A Deployment with a Google Cloud identity, in a namespace that the same program creates."""
 
 import pulumi
-import pulumi_kubernetes as kubernetes
+from pulumi_kubernetes.apps import v1 as apps
+from pulumi_kubernetes.core import v1 as core
+from pulumi_kubernetes.meta import v1 as meta
 
 from clearance import Cluster, GcpWorkloadIdentity, IngressCertificateCheck
 
 namespace = pulumi.Config().get("namespace") or "storefront"
-home = kubernetes.core.v1.Namespace("home", metadata={"name": namespace})
+home = core.Namespace("home", metadata=meta.ObjectMetaArgs(name=namespace))
 
 cluster = Cluster("cluster")
 identity = GcpWorkloadIdentity(
@@ -29,28 +31,24 @@ identity = GcpWorkloadIdentity(
 
 # The Deployment waits for the credential, and rolls when it changes.
 pod = identity.pod(namespace, "cart")
-kubernetes.apps.v1.Deployment(
+container = core.ContainerArgs(
+    name="cart", image="example.com/cart:1", env=pod.env, volume_mounts=[pod.mount]
+)
+apps.Deployment(
     "cart",
     # The sandbox has no nodes, so its pods never become ready.
-    metadata={"name": "cart", "namespace": namespace, "annotations": {"pulumi.com/skipAwait": "true"}},
-    spec={
-        "selector": {"match_labels": {"app": "cart"}},
-        "template": {
-            "metadata": {"labels": {"app": "cart"}, "annotations": pod.annotations},
-            "spec": {
-                "service_account_name": pod.service_account_name,
-                "volumes": [pod.volume],
-                "containers": [
-                    {
-                        "name": "cart",
-                        "image": "example.com/cart:1",
-                        "env": pod.env,
-                        "volume_mounts": [pod.mount],
-                    }
-                ],
-            },
-        },
-    },
+    metadata=meta.ObjectMetaArgs(
+        name="cart", namespace=namespace, annotations={"pulumi.com/skipAwait": "true"}
+    ),
+    spec=apps.DeploymentSpecArgs(
+        selector=meta.LabelSelectorArgs(match_labels={"app": "cart"}),
+        template=core.PodTemplateSpecArgs(
+            metadata=meta.ObjectMetaArgs(labels={"app": "cart"}, annotations=pod.annotations),
+            spec=core.PodSpecArgs(
+                service_account_name=pod.service_account_name, volumes=[pod.volume], containers=[container]
+            ),
+        ),
+    ),
 )
 
 certificates = IngressCertificateCheck("edge", cluster=cluster, namespaces=[namespace])
