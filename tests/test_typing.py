@@ -1,6 +1,7 @@
 """The types that a user's program is checked against."""
 
 import json
+import re
 import subprocess
 import sys
 from typing import get_args, get_origin, get_type_hints, is_typeddict
@@ -68,3 +69,26 @@ def test_the_types_describe_what_the_release_put_out():
 def test_the_types_load_without_pulumi():
     code = "import sys; from clearance import GcpSummary, WorkloadArgs; print('pulumi' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
+
+
+# Following these would take minutes, and no type of theirs is in our interface.
+MYPY_CONFIG = f"""
+[mypy]
+strict = True
+mypy_path = {REPOSITORY / "components"}
+follow_imports = silent
+[mypy-boto3.*,botocore.*,google.*,grpc.*,hvac.*,kubernetes.*,pulumi_azure_native.*,pulumi_gcp.*]
+follow_imports = skip
+follow_imports_for_stubs = True
+"""
+
+
+@pytest.mark.trial
+def test_mypy_finds_each_misspelt_key_and_passes_the_example(tmp_path):
+    (tmp_path / "mypy.ini").write_text(MYPY_CONFIG)
+    program = REPOSITORY / "tests/fixtures/misspelt.py"
+    command = [sys.executable, "-m", "mypy", program, REPOSITORY / "examples/own-program/__main__.py"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False, timeout=600)
+    faults = re.findall(r"([\w.]+):(\d+): error", done.stdout)
+    wrong = [str(n) for n, line in enumerate(program.read_text().splitlines(), 1) if line.endswith("# wrong")]
+    assert set(faults) == {(program.name, number) for number in wrong}, done.stdout + done.stderr

@@ -27,7 +27,7 @@ class Released:
         self.refs = []
         """Of the objects that were restored: the release's own, and those that it read or patched."""
         self.configure()
-        echo_plugin.install(box.folder / "bin", "gcp")
+        echo_plugin.install(self.project)
 
     def configure(self, **sections):
         """Replaces these sections. None removes one."""

@@ -1,7 +1,6 @@
 """`depends_on` and `protect` in a user's own program, on the real engine."""
 
 import json
-import os
 
 import pytest
 
@@ -48,8 +47,7 @@ pulumi.export("review", checked.findings)
 
 def test_components_wait_for_what_the_program_makes_and_protect_all_they_make(project, admin, namespace):
     home = f"{namespace}-home"
-    echo_plugin.install(project.folder, "gcp")
-    project.env["PATH"] += f"{os.pathsep}{project.folder}"
+    echo_plugin.install(project)
     project.write_program(PROGRAM)
 
     def give(kubeconfig, app):
