@@ -21,7 +21,7 @@ from clearance import (
 )
 from clearance.core.findings import Severity
 from clearance.sandbox import pki, world
-from clearance.testing import run_program, use_cluster
+from clearance.testing import run_program
 from tests.gcp.support import FLEET, application, workload
 from tests.spinnaker.support import FROM_SECRET, docker, kubeconfig, kubernetes
 from tests.support.engine import REPOSITORY
@@ -153,22 +153,20 @@ def test_bad_arguments_are_findings_and_your_own_exceptions_are_raised():
         run_program(lambda: 1 / 0)
 
 
-def test_use_cluster_in_pulumis_own_style_of_test():
-    with pytest.raises(RuntimeError, match="set_mocks"):
-        use_cluster()
+def test_mock_cluster_in_pulumis_own_style_of_test():
     # In a process of its own, since `set_mocks` at the top level lasts for good.
     code = f"""
 import pulumi
 from clearance import Cluster, GcpWorkloadIdentity
-from clearance.testing import use_cluster
+from clearance.testing import mock_cluster
 
 class Echo(pulumi.runtime.Mocks):
     def new_resource(self, args): return args.name, args.inputs
     def call(self, args): return {{}}
 
 pulumi.runtime.set_mocks(Echo())
-use_cluster([{application("shop")!r}])
-gcp = GcpWorkloadIdentity("gcp", cluster=Cluster("c"), pool={FLEET!r}, discover=True)
-pulumi.runtime.test(lambda: gcp.summary.apply(lambda summary: print(*summary["checksums"])))()
+with mock_cluster([{application("shop")!r}]):
+    gcp = GcpWorkloadIdentity("gcp", cluster=Cluster("c"), pool={FLEET!r}, discover=True)
+    pulumi.runtime.test(lambda: gcp.summary.apply(lambda summary: print(*summary["checksums"])))()
 """
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "shop/cart"

@@ -7,10 +7,13 @@ import sys
 from typing import get_args, get_origin, get_type_hints, is_typeddict
 
 import pytest
+import yaml
 
 import clearance
 from clearance import outputs
+from clearance.testing import run_program
 from docs.arguments import argument_names
+from tests.support.engine import REPOSITORY
 from tests.support.released import RELEASES
 
 
@@ -64,6 +67,19 @@ def test_the_types_describe_what_the_release_put_out():
     assert [
         key for name, shape in STACK_OUTPUTS.items() for key in misfits(stack["outputs"][name], shape)
     ] == []
+
+
+def test_the_types_describe_what_the_program_puts_out_today():
+    run = run_program(
+        REPOSITORY,
+        stack="released",
+        config=yaml.safe_load((RELEASES[0] / "sections.yaml").read_text()),
+        objects=json.loads((RELEASES[0] / "cluster.json").read_text())["objects"],
+    )
+    assert run.succeeded, run.error
+    assert run.outputs["spinnaker"]["accounts"] == ["images", "shop-eu", "tenant"]
+    found = [key for name, shape in STACK_OUTPUTS.items() for key in misfits(run.outputs[name], shape)]
+    assert found == [], "update clearance/outputs.py"
 
 
 def test_the_types_load_without_pulumi():

@@ -5,17 +5,18 @@ import contextvars
 import json
 import os
 import runpy
-import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import chdir, nullcontext
+from contextlib import chdir, contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 from unittest.mock import patch
 
 import pulumi
-from pulumi.runtime import MockCallArgs, MockResourceArgs, Mocks, rpc, stack
+from pulumi.runtime import MockCallArgs, MockResourceArgs, Mocks, rpc
+from pulumi.runtime.stack import run_pulumi_func
 
 from clearance.azure.model.kinds import CLUSTER, IDENTITY
 from clearance.cluster import sdk
@@ -26,7 +27,7 @@ from clearance.core.types import Json, dig
 from clearance.core.unknown import b64, is_unknown
 from clearance.core.yamlfile import load_documents, read_documents
 from clearance.gcp.read.skiperator import APPLICATION
-from clearance.kube.connection import IN_MEMORY, Connection
+from clearance.kube.connection import Connection
 from clearance.kube.kinds import Ref
 from clearance.kube.memory import MemoryApi, kind_of
 from clearance.kube.metadata import annotations
@@ -34,7 +35,7 @@ from clearance.planning.ownership import OWNER
 from clearance.spinnaker.model.config import SPINNAKER_ACCOUNT, SPINNAKER_SERVICE
 from clearance.stack.file import Project
 
-__all__ = ["MockedRun", "Resource", "run_program", "use_cluster"]
+__all__ = ["MockedRun", "Resource", "mock_cluster", "run_program"]
 
 Objects = Iterable[Mapping[str, Any] | str | Path]
 """Each is a manifest, YAML text or the path of a YAML file."""
@@ -88,14 +89,13 @@ class MockedRun:
         return [finding for finding in self.findings if finding.severity is Severity.ERROR]
 
 
-def use_cluster(objects: Objects = ()) -> None:
-    """After your own `pulumi.runtime.set_mocks`: each `Cluster` reads these objects and nothing else."""
-    if not sdk.is_mocked():
-        raise RuntimeError("Call `pulumi.runtime.set_mocks` before `use_cluster`, or use `run_program`.")
+@contextmanager
+def mock_cluster(objects: Objects = ()) -> Iterator[MemoryApi]:
+    """For tests that set Pulumi's mocks themselves. Meanwhile, every kubeconfig leads to these objects."""
     api = _Cluster(_manifests(objects), _INSTALLED)
-    # Probes are given the connection, and open it again.
-    IN_MEMORY[name := f"memory-{uuid.uuid4()}"] = api
-    sdk.program_state("testing").update(api=api, connection=Connection(name))
+    # Not only in `Cluster`: a probe opens the connection again, in a thread of its own.
+    with patch.object(Connection, "open", return_value=api):
+        yield api
 
 
 def run_program(
@@ -103,6 +103,7 @@ def run_program(
     *,
     objects: Objects = (),
     config: Mapping[str, Any] | None = None,
+    stack: str = "test",
     preview: bool = False,
     mocks: Mocks | None = None,
 ) -> MockedRun:
@@ -110,38 +111,41 @@ def run_program(
 
     `mocks` answers your invokes, and adds outputs to resources, which otherwise echo their inputs.
     """
-    run, manifests = MockedRun(), list(_manifests(objects))
-    path = None if callable(program) else Path(program).absolute()
-    project = Project.around(Path.cwd() if path is None else path if path.is_dir() else path.parent)
-    values = {project.qualify(key): value for key, value in (config or {}).items()}
+    if callable(program):
+        project, function, folder = Project.around(Path.cwd()), program, Path.cwd()
+    else:
+        path = Path(program).absolute()
+        project = Project.around(path if path.is_dir() else path.parent)
+        function, folder = partial(runpy.run_path, str(path), run_name="__main__"), project.folder
+    values = project.defaults() | {project.qualify(key): value for key, value in (config or {}).items()}
+    texts = {key: value if isinstance(value, str) else json.dumps(value) for key, value in values.items()}
+    run = MockedRun()
 
-    async def main() -> None:
-        pulumi.runtime.set_mocks(_Recorder(run, mocks), project.name, "test", preview)
-        pulumi.runtime.set_all_config(
-            {k: v if isinstance(v, str) else json.dumps(v) for k, v in values.items()}
-        )
-        use_cluster(manifests)
-        await _finish(
-            program if callable(program) else lambda: runpy.run_path(str(path), None, "__main__"), run
-        )
+    async def main(api: MemoryApi) -> None:
+        pulumi.runtime.set_mocks(_Recorder(run, api, mocks), project.name, stack, preview)
+        pulumi.runtime.set_all_config(texts)
+        await _finish(function, run)
 
-    with TemporaryDirectory(prefix="clearance-") as private:
+    with TemporaryDirectory(prefix="clearance-") as private, mock_cluster(objects) as api:
         (notes := Path(private, "journal")).touch()
         with (
             patch.dict(os.environ, {journal.VARIABLE: str(notes)}),
-            chdir(project.folder) if path else nullcontext(),
+            chdir(folder),
             # A loop and a context of its own leave the Pulumi settings of other tests alone.
             asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner,
         ):
             runner.get_loop().set_exception_handler(_unless_reported)
-            runner.run(main(), context=contextvars.Context())
+            runner.run(main(api), context=contextvars.Context())
         run.findings = ordered(map(Finding.from_record, journal.replay(notes, "finding")))
     return run
 
 
 async def _finish(program: Callable[[], object], run: MockedRun) -> None:
+    def declare() -> None:
+        program()
+
     try:
-        await stack.run_pulumi_func(lambda: program() and None)
+        await run_pulumi_func(declare)
     except pulumi.RunError as failure:
         run.error = str(failure)
         # So that what the other components come to does not depend on a race.
@@ -167,8 +171,8 @@ class _Cluster(MemoryApi):
 
 
 class _Recorder(Mocks):
-    def __init__(self, run: MockedRun, theirs: Mocks | None) -> None:
-        self._run, self._theirs = run, theirs
+    def __init__(self, run: MockedRun, api: MemoryApi, theirs: Mocks | None) -> None:
+        self._run, self._api, self._theirs = run, api, theirs
 
     def call(self, args: MockCallArgs) -> Any:
         if self._theirs is None:
@@ -195,7 +199,7 @@ class _Recorder(Mocks):
         self._run.objects[str(kind_of(manifest).ref_of(manifest))] = manifest
         # Components may wait for the program's own objects. Ours stay out: two clusters share the memory.
         if not pulumi.runtime.is_dry_run() and OWNER not in annotations(manifest):
-            sdk.program_state("testing")["api"].put(manifest)
+            self._api.put(manifest)
         return {key: manifest[key] for key in ("metadata", "data") if key in manifest}
 
 
