@@ -24,7 +24,8 @@ _MEASURE = """
 import resource, subprocess, sys, time
 start = time.perf_counter()
 subprocess.run(sys.argv[1:], check=True)
-print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss)
 """
 _RSS_PER_MB = 1e6 if sys.platform == "darwin" else 1e6 / 1024
 
@@ -32,6 +33,7 @@ _RSS_PER_MB = 1e6 if sys.platform == "darwin" else 1e6 / 1024
 @dataclass(frozen=True)
 class Sample:
     seconds: float
+    cpu_seconds: float
     megabytes: float
     output: str
 
@@ -57,8 +59,8 @@ def measure(command: Sequence[str], environment: Mapping[str, str]) -> Sample:
         check=True,
     )
     output, _, figures = done.stdout.rstrip().rpartition("\n")
-    seconds, peak = map(float, figures.split())
-    return Sample(seconds, peak / _RSS_PER_MB, output)
+    seconds, cpu_seconds, peak = map(float, figures.split())
+    return Sample(seconds, cpu_seconds, peak / _RSS_PER_MB, output)
 
 
 def compare(box: Sandbox, folder: Path) -> None:
@@ -77,17 +79,20 @@ def compare(box: Sandbox, folder: Path) -> None:
     assert summary.startswith(f"0 errors, 0 warnings, 0 skipped, {3 * INGRESSES + 1} ok"), summary
 
     seconds = {name: statistics.median(samples[name].seconds for samples in rounds) for name in commands}
+    cpu = {name: statistics.median(samples[name].cpu_seconds for samples in rounds) for name in commands}
     rows = [
         (
             name,
             f"{seconds[name]:.2f}",
             f"{seconds[name] / seconds['kubectl get']:.2f}x",
+            f"{cpu[name]:.2f}",
+            f"{cpu[name] / cpu['kubectl get']:.2f}x",
             f"{max(samples[name].megabytes for samples in rounds):.0f}",
         )
         for name in commands
     ]
     print(f"{INGRESSES:,} Ingresses and certificates in {NAMESPACES} namespaces; median of {RUNS} runs")
-    print(render_table(("command", "seconds", "ratio", "peak MB"), rows))
+    print(render_table(("command", "seconds", "ratio", "CPU seconds", "ratio", "peak MB"), rows))
 
 
 if __name__ == "__main__":

@@ -6,9 +6,11 @@ config:
     # Fail preview and up on an error. Leave this off in a stack that also deploys the certificates,
     # or an expired one would block its own repair.
     enforce: true
-    # cert-manager renews a 90-day certificate with 30 days left, so 21 means that renewal is stuck.
-    warnDays: 21
-    namespaces: [shop, checkout, edge]
+    # By default a certificate is late with 30 days left, or a quarter of its lifetime if that is less.
+    # Set one number for all if you renew by hand and need longer.
+    # warnDays: 45
+    # Name the controllers' namespaces too: Istio's Secrets and ingress-nginx's default are found there.
+    namespaces: [shop, checkout, edge, istio-system, ingress-nginx]
     # Roots that your clients trust beside the public ones: paths from the project folder, or PEM text.
     # trust: [pki/corporate-root.pem]
     probes:

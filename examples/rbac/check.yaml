@@ -12,20 +12,31 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata: {name: clearance-check}
 rules:
-  - {apiGroups: [""], resources: [namespaces], verbs: [get]}
+  # `list` is optional, and saves a request for each namespace.
+  - {apiGroups: [""], resources: [namespaces], verbs: [get, list]}
   # Spinnaker
-  - {apiGroups: [spinnaker.io], resources: [spinnakerservices, spinnakeraccounts], verbs: [get, list]}
+  - apiGroups: [spinnaker.io, spinnaker.armory.io]
+    resources: [spinnakerservices, spinnakeraccounts]
+    verbs: [get, list]
   - {apiGroups: [apps], resources: [deployments], verbs: [get, list]}
   # Spinnaker and GCP
   - {apiGroups: [""], resources: [configmaps, serviceaccounts], verbs: [get, list]}
   - {apiGroups: [skiperator.kartverket.no], resources: [applications], verbs: [list]}
   # Azure
   - apiGroups: [infrastructure.cluster.x-k8s.io]
-    resources: [azureclusters, azureclusteridentities]
+    resources: [azureclusters, azuremanagedcontrolplanes, azureclusteridentities]
     verbs: [get, list]
   # Certificates
   - {apiGroups: [networking.k8s.io], resources: [ingresses], verbs: [list]}
-  - {apiGroups: [gateway.networking.k8s.io], resources: [gateways, referencegrants], verbs: [list]}
+  - {apiGroups: [networking.k8s.io], resources: [ingressclasses], verbs: [get]}
+  - apiGroups: [gateway.networking.k8s.io]
+    resources: [gateways, listenersets, httproutes, grpcroutes, referencegrants]
+    verbs: [list]
+  - {apiGroups: [gateway.networking.x-k8s.io], resources: [xlistenersets], verbs: [list]}
+  - {apiGroups: [networking.istio.io], resources: [gateways], verbs: [list]}
+  # To find Istio's gateway pods and ingress-nginx, with the Deployments above.
+  - {apiGroups: [""], resources: [pods], verbs: [list]}
+  - {apiGroups: [apps], resources: [daemonsets], verbs: [list]}
   - {apiGroups: [cert-manager.io], resources: [certificates], verbs: [list]}
   - {apiGroups: [operator.openshift.io], resources: [ingresscontrollers], verbs: [list]}
   - {apiGroups: [aro.openshift.io], resources: [clusters], verbs: [get]}

@@ -39,7 +39,9 @@ rules:
   - apiGroups: [infrastructure.cluster.x-k8s.io]
     resources: [azureclusteridentities]
     verbs: [create, patch, delete, watch]
-  - {apiGroups: [infrastructure.cluster.x-k8s.io], resources: [azureclusters], verbs: [patch]}
+  - apiGroups: [infrastructure.cluster.x-k8s.io]
+    resources: [azureclusters, azuremanagedcontrolplanes]
+    verbs: [patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -47,12 +49,15 @@ metadata: {name: clearance-azure, namespace: org-acme}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: clearance-azure}
 subjects: [{kind: ServiceAccount, name: up, namespace: clearance}]
 ---
-# Bind it wherever there are Ingresses or Gateways.
+# Bind it wherever there are TLS Secrets or Routes.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata: {name: clearance-certificates}
 rules:
   - {apiGroups: [""], resources: [secrets], verbs: [get]}
+  # A Route can hold its private key, so check.yaml leaves Routes out. Without `namespaces`, grant this
+  # in the whole cluster.
+  - {apiGroups: [route.openshift.io], resources: [routes], verbs: [list]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -4,8 +4,10 @@ import pytest
 
 from clearance.certificates.decide import aro
 from clearance.certificates.decide.survey import survey
+from clearance.certificates.read.aro import AroObjects
+from clearance.certificates.read.objects import Unread
 from clearance.certificates.read.observe import Snapshot
-from clearance.certificates.read.references import uses_of
+from clearance.certificates.read.sources.ingress_controller import default_of
 from clearance.certificates.x509.chain import Standard
 from clearance.certificates.x509.trust import Trust
 from clearance.core.findings import skipped
@@ -14,7 +16,7 @@ from tests.certificates.factory import MIDDLE, NOW, ROOT, day, issue, notable, o
 
 MANAGED, CUSTOM = "a.westeurope.aroapp.io", "example.com"
 VERSION = {"spec": {"clusterID": "id"}}
-DOWN = aro.Unread("no answer")
+DOWN = Unread("no answer")
 IN_USE = ("True", "CheckDone", "Default ingress certificate is in use")
 
 
@@ -37,7 +39,7 @@ def decided(objects, findings=()):
 
 def routed(reference, name, leaf):
     secret = {SECRET.ref("openshift-ingress", name): leaf and tls_secret("openshift-ingress", name, leaf)}
-    snapshot = Snapshot(uses_of(aro.CONTROLLER, controller(reference)), secret)
+    snapshot = Snapshot([default_of(aro.CONTROLLER, controller(reference))], secret)
     return survey(snapshot, Standard(Trust.of(ROOT.pem), NOW, 30)).findings
 
 
@@ -65,23 +67,23 @@ RIGHT = controller({"name": "id-ingress"})
     ],
 )
 def test_names(domain, reference, condition, finding):
-    assert decided(aro.Objects(cluster(domain), VERSION, controller(reference))) == (condition, finding)
+    assert decided(AroObjects(cluster(domain), VERSION, controller(reference))) == (condition, finding)
 
 
 @pytest.mark.parametrize(
     ("objects", "condition"),
     [
-        (aro.Objects(None), failed('clusters.aro.openshift.io "cluster" not found')),
-        (aro.Objects(cluster()), failed('clusterversions.config.openshift.io "version" not found')),
+        (AroObjects(None), failed('clusters.aro.openshift.io "cluster" not found')),
+        (AroObjects(cluster()), failed('clusterversions.config.openshift.io "version" not found')),
         (
-            aro.Objects(cluster(), VERSION),
+            AroObjects(cluster(), VERSION),
             failed('ingresscontrollers.operator.openshift.io "default" not found'),
         ),
-        (aro.Objects(cluster(CUSTOM), None, RIGHT), IN_USE),
-        (aro.Objects(cluster(flag="TRUE"), VERSION, RIGHT), IN_USE),
-        (aro.Objects(DOWN), ("Unknown", "ReadFailed", "no answer")),
-        (aro.Objects(cluster(), DOWN, RIGHT), ("Unknown", "ReadFailed", "no answer")),
-        (aro.Objects(cluster(), VERSION, DOWN), ("Unknown", "ReadFailed", "no answer")),
+        (AroObjects(cluster(CUSTOM), None, RIGHT), IN_USE),
+        (AroObjects(cluster(flag="TRUE"), VERSION, RIGHT), IN_USE),
+        (AroObjects(DOWN), ("Unknown", "ReadFailed", "no answer")),
+        (AroObjects(cluster(), DOWN, RIGHT), ("Unknown", "ReadFailed", "no answer")),
+        (AroObjects(cluster(), VERSION, DOWN), ("Unknown", "ReadFailed", "no answer")),
     ],
 )
 def test_reads(objects, condition):
@@ -93,11 +95,11 @@ def test_reads(objects, condition):
     [(None, "skipped"), ("false", "skipped"), ("1", "warning"), ("yes", "warning"), (" true", "warning")],
 )
 def test_the_flag(flag, severity):
-    assert decided(aro.Objects(cluster(flag=flag))) == (("Unknown", "", ""), [f"{severity} aro.disabled"])
+    assert decided(AroObjects(cluster(flag=flag))) == (("Unknown", "", ""), [f"{severity} aro.disabled"])
 
 
 def test_a_wrong_name_is_reported_with_both_names():
-    message = aro.decide(aro.Objects(cluster(), VERSION, controller({"name": "mine"})), []).finding.message
+    message = aro.decide(AroObjects(cluster(), VERSION, controller({"name": "mine"})), []).finding.message
     assert "`mine`" in message
     assert "`id-ingress`" in message
 
@@ -113,14 +115,14 @@ def test_a_wrong_name_is_reported_with_both_names():
 )
 def test_the_right_name_is_not_enough(leaf, status, why):
     findings = routed({"name": "id-ingress"}, "id-ingress", leaf)
-    condition = aro.decide(aro.Objects(cluster(), VERSION, RIGHT), findings)
+    condition = aro.decide(AroObjects(cluster(), VERSION, RIGHT), findings)
     assert condition.status == status
     assert why in condition.message
 
 
 def test_an_unread_secret_is_unknown():
     unread = skipped("cluster.forbidden", "Secret/openshift-ingress/id-ingress", "Not checked.")
-    assert aro.decide(aro.Objects(cluster(), VERSION, RIGHT), [unread]).status == "Unknown"
+    assert aro.decide(AroObjects(cluster(), VERSION, RIGHT), [unread]).status == "Unknown"
 
 
 @pytest.mark.parametrize(("left", "check"), [(-1, "certificate.expired"), (8, "certificate.expiring")])

@@ -2,7 +2,8 @@
 
 import pytest
 
-from clearance.certificates.read.references import GATEWAY, REFERENCE_GRANT
+from clearance.certificates.read.gateway_api import REFERENCE_GRANT
+from clearance.certificates.read.sources.gateway import GATEWAY
 from clearance.cli import certificate_table
 from clearance.core import clock
 from clearance.core.findings import Severity
@@ -77,7 +78,7 @@ def test_one_broken_secret_hides_no_other(admin, namespace, found):
 def test_the_table_is_by_soonest_expiry(admin, namespace, site):
     admin.apply(
         *served(namespace, "a"),
-        *served(namespace, "b", issue(MIDDLE, days=(-9, 8))),
+        *served(namespace, "b", issue(MIDDLE, days=(-82, 8))),
         *served(namespace, "c", EXPIRED),
         *served(namespace, "d", issue(MIDDLE, ["other.example.com"], days=(-9, 99))),
     )
@@ -207,7 +208,7 @@ def test_a_secret_that_may_not_be_read_blocks_nothing_and_hides_nothing(admin, n
     )
     for deploying, severity in ((True, "error"), (False, "skipped")):
         findings = found(site(kubeconfig=kubeconfig, deploying=deploying))
-        ours = [finding for finding in findings if f"/{namespace}/" in finding.subject]
+        ours = [finding for finding in findings if finding.subject.startswith(f"Secret/{namespace}/")]
         assert notable(ours) == ["error certificate.expired", f"{severity} cluster.forbidden"]
         assert notable(f for f in findings if f not in ours) == ["skipped cluster.forbidden"]
         assert not any(finding.blocks for finding in findings)

@@ -71,9 +71,16 @@ class Made(dynamic.Resource):
     pass
 
 
-cluster = Cluster("cluster", kubeconfig=Made(Cloud(), "made", {"path": None}).path)
-namespaces = [Path("namespace").read_text()]
-check = IngressCertificateCheck("edge", cluster=cluster, namespaces=namespaces, write_condition=True)
+path = Made(Cloud(), "made", {"path": None}).path
+check = IngressCertificateCheck(
+    "edge",
+    cluster=Cluster("cluster", kubeconfig=path),
+    namespaces=[Path("namespace").read_text()],
+    write_condition=True,
+    enforce=path.apply(lambda _: False),
+    warn_days=path.apply(lambda _: 4000),
+    trust=path.apply(lambda _: ["root.pem"]),
+)
 pulumi.export("condition", check.condition)
 """
 
@@ -164,12 +171,16 @@ def test_the_condition_is_written_in_up_beside_the_others(own_sandbox, tmp_path)
 
 
 @pytest.mark.trial
-def test_with_an_unknown_kubeconfig_the_check_waits_for_up(project, admin, namespace):
+def test_with_unknown_arguments_the_check_waits_for_up(project, admin, namespace):
     admin.apply(tls_secret(namespace, "web", EXPIRED), ingress(namespace, "web", entry("web")))
     (project.folder / "namespace").write_text(namespace)
     project.write_program(NEW_CLUSTER)
-    assert "cluster.not-read" in project.preview().output
+    (project.folder / "root.pem").write_text(ROOT.pem)
+    preview = project.preview().output
+    assert "cluster.not-read" in preview
+    assert "`warnDays` is not known yet" in preview
     output = project.up().output
+    assert f'"Test Root" expires on {day(3000)}' in output
     assert "certificate.expired" in output
     assert "aro.not-written" in output
     assert project.outputs()["condition"]["message"] == 'clusters.aro.openshift.io "cluster" not found'

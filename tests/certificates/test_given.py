@@ -19,7 +19,7 @@ from clearance.core.config import parse
 from clearance.core.errors import ClearanceError
 from clearance.core.findings import Finding
 from clearance.core.unknown import UNKNOWN
-from clearance.core.yamlfile import Document, load_documents
+from clearance.core.yamlfile import load_documents
 from clearance.planning.domain import Files
 from clearance.sandbox import world
 from tests.certificates.factory import (
@@ -148,7 +148,7 @@ def test_a_grant_may_be_in_the_files():
 def test_passthrough_has_no_certificate_to_check():
     edge = gateway("edge", "edge", {"name": "absent"})
     edge["spec"]["listeners"][0]["tls"]["mode"] = "Passthrough"
-    assert check_files(Files([Document(edge, "edge.yaml", 1)]), NO_CLUSTER) is None
+    assert notable(of_manifests(edge)) == ["skipped certificate.none"]
 
 
 @pytest.mark.parametrize(

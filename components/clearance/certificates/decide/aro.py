@@ -8,18 +8,17 @@ from clearance.certificates.read.aro import (
     CONTROLLER,
     FLAG,
     VERSION,
-    Objects,
-    Unread,
+    AroObjects,
     flag_of,
     is_custom,
     needs_version,
 )
-from clearance.certificates.read.references import ROUTER_NAMESPACE, generated_secret, text_at
+from clearance.certificates.read.fields import text_at
+from clearance.certificates.read.objects import Unread
+from clearance.certificates.read.sources.ingress_controller import ROUTER_NAMESPACE, generated_secret
 from clearance.core.findings import Finding, Severity, error, ok, ordered, skipped, warning
 from clearance.core.types import Json, dig
 from clearance.kube.kinds import SECRET, Ref
-
-__all__ = ["CLUSTER", "NOT_CHECKED", "Condition", "Objects", "Unread", "decide"]
 
 
 @dataclass(frozen=True)
@@ -38,7 +37,7 @@ class Condition:
 NOT_CHECKED = Condition("Unknown", "NotChecked", "the cluster was not searched")
 
 
-def decide(objects: Objects, findings: Sequence[Finding]) -> Condition:
+def decide(objects: AroObjects, findings: Sequence[Finding]) -> Condition:
     """`findings` are those on the cluster's certificates."""
     cluster, version, controller = objects.cluster, objects.version, objects.controller
     if not objects.is_served:

@@ -1,14 +1,22 @@
 """The `clearance:certificates` section."""
 
 from collections import Counter
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 from urllib.parse import urlsplit
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import (
+    Field,
+    ValidationInfo,
+    ValidatorFunctionWrapHandler,
+    field_serializer,
+    field_validator,
+    model_validator,
+)
 
 from clearance.certificates.model.hosts import is_address, is_host
 from clearance.core.config import ConfigModel, invalid, rule
 from clearance.core.names import Known, Namespace, ObjectName
+from clearance.core.unknown import UNKNOWN
 
 KEY = "clearance:certificates"
 HOST_REMEDY = "Write a name such as shop.example.com or *.example.com, without a scheme, port or path."
@@ -84,20 +92,32 @@ class CertificatesConfig(ConfigModel):
 
     enforce: bool = False
     """An error fails preview and up. It is off so that an expired certificate never blocks its own repair."""
-    warn_days: int = Field(default=30, ge=0, le=36500)
-    """Warn this many days before a certificate on the path expires."""
+    warn_days: int | None = Field(default=None, ge=0, le=36500)
+    """Warn this many days before a certificate expires. Default: 30, or a quarter of its lifetime if less."""
     trust: tuple[str, ...] = Field(default=(), repr=False)
     """Paths or PEM text of roots that clients trust beside the public ones."""
     namespaces: tuple[Namespace, ...] = ()
-    """Where to look for Ingresses and Gateways. Default: everywhere."""
+    """Where to look for Ingresses, Gateways, Routes and their controllers. Default: everywhere."""
     discover: bool = True
-    """Follow the cluster's IngressControllers, Ingresses and Gateways. Turn it off to check only `pairs`."""
+    """Follow what serves certificates in the cluster. Turn it off to check only `pairs`."""
     write_condition: bool = False
     """Write `DefaultIngressCertificate` to the status of ARO's Cluster object, in `up`."""
     pairs: tuple[Pair, ...] = ()
     """Certificates and keys that are given directly."""
     probes: tuple[Endpoint, ...] = ()
     """Servers to connect to, to see that they serve the certificate in the Secret."""
+
+    @field_validator("enforce", "warn_days", "trust", mode="wrap")
+    @classmethod
+    def _may_be_unknown(cls, value: Any, validate: ValidatorFunctionWrapHandler, info: ValidationInfo) -> Any:
+        """These decide no resource, so a preview can do without them."""
+        if value != UNKNOWN:
+            return validate(value)
+        return (UNKNOWN,) if info.field_name == "trust" else UNKNOWN
+
+    @field_serializer("enforce", "warn_days")
+    def _as_given(self, value: Any) -> Any:
+        return value
 
     @field_validator("pairs")
     @classmethod

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from ipaddress import ip_address
 
 import idna
@@ -10,6 +11,7 @@ _LABEL = r"(?!-)[a-z0-9_-]{1,63}(?<!-)"
 _HOST = re.compile(rf"(?:\*\.)?(?:{_LABEL}\.)*{_LABEL}")
 
 
+@lru_cache(maxsize=4096)
 def canonical(host: str) -> str:
     """As a client sends and compares it: in lower case and ASCII, without a final dot."""
     host = host.strip().lower().removesuffix(".")
@@ -24,6 +26,9 @@ def canonical(host: str) -> str:
 
 
 def is_address(host: str) -> bool:
+    # Spares two exceptions for each name.
+    if ":" not in host and not host[-1:].isdigit():
+        return False
     try:
         ip_address(host)
     except ValueError:

@@ -10,7 +10,7 @@ from clearance.certificates.decide.wording import some
 from clearance.certificates.model.config import Endpoint, split_address
 from clearance.certificates.model.hosts import canonical, covers, covers_part
 from clearance.certificates.read.observe import Snapshot
-from clearance.certificates.read.references import Demand, Use
+from clearance.certificates.read.use import Demand, Use
 from clearance.certificates.x509.certificate import Certificate, from_der
 from clearance.core.concurrency import Task, run_tasks
 from clearance.core.findings import Finding, error, ok, skipped
@@ -45,8 +45,8 @@ def _compare(endpoint: Endpoint, snapshot: Snapshot, survey: Survey) -> Finding:
     subject, host = subject_of(endpoint), canonical(endpoint.host)
     if is_unknown([endpoint.host, endpoint.address]):
         return skipped("certificate.served", subject, "Its host or address is not known yet.")
-    secrets = named_secrets([endpoint]) or _secrets_for(host, snapshot.uses)
-    reports = [survey.reports.get(str(secret)) for secret in secrets]
+    secrets = [*map(str, named_secrets([endpoint]))] or _certificates_for(host, snapshot.uses)
+    reports = [survey.reports.get(secret) for secret in secrets]
     expected = [report.leaf for report in reports if report and report.leaf]
     if not expected:
         return _nothing_to_compare(subject, secrets, snapshot)
@@ -63,18 +63,22 @@ def _compare(endpoint: Endpoint, snapshot: Snapshot, survey: Survey) -> Finding:
     return error("certificate.served", subject, message, remedy)
 
 
-def _secrets_for(host: str, uses: Sequence[Use]) -> list[Ref]:
-    """Those of the most specific uses, as SNI chooses them."""
+def _certificates_for(host: str, uses: Sequence[Use]) -> list[str]:
+    """The subjects of those of the most specific uses, as SNI chooses them."""
     exact = [use for use in uses if host in use.hosts]
     by_wildcard = [use for use in uses if covers(use.hosts, host)]
     listeners = [use for use in uses if use.demand is Demand.PART]
     by_suffix = [use for use in listeners if use.hosts and covers_part([host], use.hosts[0])]
     chosen = exact or by_wildcard or by_suffix or [use for use in listeners if not use.hosts]
-    return sorted({secret for use in chosen for secret in use.secrets})
+    holders = [use for use in chosen if use.certificates] or [o for use in chosen for o in use.closure()]
+    return sorted({subject for use in holders for subject in use.certificates})
 
 
-def _nothing_to_compare(subject: str, secrets: Sequence[Ref], snapshot: Snapshot) -> Finding:
-    if missing := [s for s in secrets if snapshot.secrets.get(s, {}) is None and s not in snapshot.awaited]:
+def _nothing_to_compare(subject: str, secrets: Sequence[str], snapshot: Snapshot) -> Finding:
+    absent = {
+        str(ref) for ref, found in snapshot.secrets.items() if not found and ref not in snapshot.awaited
+    }
+    if missing := [secret for secret in secrets if secret in absent]:
         message, remedy = f"{missing[0]} does not exist.", "Create it, or correct the name."
         return error("certificate.secret-missing", subject, message, remedy)
     if secrets:

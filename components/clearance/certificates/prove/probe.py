@@ -10,6 +10,8 @@ from clearance.certificates.decide.credentials import credentials_of
 from clearance.certificates.decide.survey import Survey, survey
 from clearance.certificates.model.config import KEY, CertificatesConfig
 from clearance.certificates.prove import live
+from clearance.certificates.read.aro import AroObjects
+from clearance.certificates.read.objects import Unread
 from clearance.certificates.read.observe import Observer, Snapshot
 from clearance.certificates.x509.bundle import Bundle, Part
 from clearance.certificates.x509.chain import Standard
@@ -38,25 +40,28 @@ class Request(BaseModel):
     pending: list[Ref]
     """What the program has yet to write."""
     now: datetime
+    unreferenced: bool = False
+    """Also take in the TLS Secrets that nothing refers to."""
 
 
 def run(packed: Json, _memory: Json) -> Verdict:
     request = Request.model_validate(packed)
     config = request.config
-    standard = Standard(Trust.of(request.roots), request.now, config.warn_days)
+    warn_days = 0 if is_unknown(config.warn_days) else config.warn_days
+    standard = Standard(Trust.of(request.roots), request.now, warn_days)
     result, objects = _survey_cluster(request, standard)
     condition = _condition(request, objects, result.findings)
     result.findings += filter(None, [condition.finding])
     _add_pairs(result, request, standard)
+    result.findings += _unknown_settings(config)
 
     has_target = isinstance(objects.cluster, dict) if objects else is_unknown(condition.status)
     if config.write_condition and objects and objects.cluster is None:
         message = "This object does not exist, so the condition is not written."
         remedy = "Turn `writeCondition` off, unless this is meant to be an ARO cluster."
         result.findings.append(warning("aro.not-written", str(aro.CLUSTER), message, remedy))
-    findings = [
-        f.isolate() if f.severity is Severity.ERROR and not config.enforce else f for f in result.findings
-    ]
+    enforces = config.enforce and not is_unknown(config.enforce)
+    findings = [f.isolate() if f.severity is Severity.ERROR and not enforces else f for f in result.findings]
     return Verdict(
         findings,
         {"condition": condition.to_json(), "write": config.write_condition and has_target},
@@ -64,7 +69,19 @@ def run(packed: Json, _memory: Json) -> Verdict:
     )
 
 
-def _survey_cluster(request: Request, standard: Standard) -> tuple[Survey, aro.Objects | None]:
+def _unknown_settings(config: CertificatesConfig) -> list[Finding]:
+    effects = (
+        ("warnDays", config.warn_days, "no certificate is called late"),
+        ("enforce", config.enforce, "no error stops this run"),
+    )
+    return [
+        skipped("certificate.unknown", KEY, f"`{key}` is not known yet, so {effect}.").at(key)
+        for key, value, effect in effects
+        if is_unknown(value)
+    ]
+
+
+def _survey_cluster(request: Request, standard: Standard) -> tuple[Survey, AroObjects | None]:
     config = request.config
     if not config.discover and not config.probes:
         return Survey(), None
@@ -78,12 +95,12 @@ def _survey_cluster(request: Request, standard: Standard) -> tuple[Survey, aro.O
     try:
         reader = Reader(Connection.from_json(request.connection).open())
     except ClearanceError as failure:
-        unread = aro.Objects(aro.Unread(failure.findings[0].message))
+        unread = AroObjects(Unread(failure.findings[0].message))
         return Survey([finding.at() for finding in failure.findings]), unread
 
     observer = Observer(reader, deploying=request.deploying)
     objects = observer.discover(config.namespaces) if config.discover else None
-    snapshot = observer.follow(live.named_secrets(config.probes))
+    snapshot = observer.follow(live.named_secrets(config.probes), unreferenced=request.unreferenced)
     for ref in snapshot.secrets.keys() & request.pending:
         del snapshot.secrets[ref]
         snapshot.findings.append(skipped("certificate.unknown", str(ref), "The program has yet to write it."))
@@ -98,13 +115,13 @@ def _survey_cluster(request: Request, standard: Standard) -> tuple[Survey, aro.O
 
 def _emptiness(snapshot: Snapshot) -> list[Finding]:
     """An empty report must not pass for a clean one."""
-    if snapshot.uses or snapshot.findings:
+    if snapshot.uses or snapshot.secrets or snapshot.findings:
         return []
-    message = "No Ingress, Gateway or OpenShift IngressController that was read uses TLS."
+    message = "No Ingress, Gateway, Route or controller that was read uses TLS."
     return [skipped("certificate.none", KEY, message)]
 
 
-def _condition(request: Request, objects: aro.Objects | None, findings: list[Finding]) -> aro.Condition:
+def _condition(request: Request, objects: AroObjects | None, findings: list[Finding]) -> aro.Condition:
     if objects:
         return aro.decide(objects, findings)
     waits_for_up = request.deploying and request.config.discover

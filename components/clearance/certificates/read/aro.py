@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass
 
-from clearance.certificates.read.references import INGRESS_CONTROLLER, OPERATOR_NAMESPACE, text_at
+from clearance.certificates.read.fields import text_at
+from clearance.certificates.read.objects import Unread
+from clearance.certificates.read.sources.ingress_controller import INGRESS_CONTROLLER, OPERATOR_NAMESPACE
 from clearance.core.types import Json
 from clearance.kube.kinds import Kind
 
@@ -15,12 +17,7 @@ _MANAGED_SUFFIXES = (".aroapp.io", ".aroapp.azure.us")
 
 
 @dataclass(frozen=True)
-class Unread:
-    reason: str
-
-
-@dataclass(frozen=True)
-class Objects:
+class AroObjects:
     """None where an object does not exist."""
 
     cluster: Json | Unread | None

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from cryptography import x509
 
-from clearance.certificates.x509 import keys
+from clearance.certificates.x509 import keys, lifetime
 from clearance.certificates.x509.certificate import Certificate
 from clearance.certificates.x509.trust import Chain, End, Trust, refusal
 from clearance.core import clock
@@ -23,7 +23,11 @@ class Standard:
     trust: Trust | None
     """None while a value in `trust` is unknown."""
     now: datetime
-    warn_days: int
+    warn_days: int | None
+    """None lets each certificate's lifetime decide."""
+
+    def is_late(self, certificate: Certificate) -> bool:
+        return certificate.not_after - self.now <= lifetime.notice(certificate, self.warn_days)
 
 
 @dataclass(frozen=True)
@@ -65,14 +69,14 @@ class _Judge:
         # The verifier stops at its first objection, and would only repeat one of ours in its own words.
         if not has_error(faults):
             faults += self._verified()
-        return [*self._dates(), *faults, *self._ending(), *self._surplus()]
+        return [*self._dates(), *self._lifetime(), *faults, *self._ending(), *self._surplus()]
 
     def _title(self, certificate: Certificate) -> str:
         role = "certificate" if certificate == self._served.leaf else "CA certificate"
         return f"The {role} {certificate.title}"
 
     def _dates(self) -> Iterator[Finding]:
-        now, days = self._standard.now, self._standard.warn_days
+        now = self._standard.now
         for certificate in self._path:
             title, last_day = self._title(certificate), certificate.not_after.date()
             remedy = self._served.renewal if certificate == self._served.leaf else _NEW_ISSUER
@@ -82,10 +86,25 @@ class _Judge:
                 message = f"{title} is not valid before {clock.timestamp(certificate.not_before)}."
                 remedy = "Keep the old one until then, or correct the issuer's clock."
                 yield error("certificate.not-yet-valid", self._subject, message, remedy)
-            elif certificate.not_after <= now + timedelta(days=days):
+            elif self._standard.is_late(certificate):
                 yield warning(
                     "certificate.expiring", self._subject, f"{title} expires on {last_day}.", remedy
                 )
+
+    def _lifetime(self) -> Iterator[Finding]:
+        leaf, trust = self._served.leaf, self._standard.trust or Trust()
+        is_public, days = trust.is_public(self._chain.top), lifetime.days_of(leaf)
+        limit = lifetime.limit(leaf, is_public=is_public)
+        if limit is None or days <= limit:
+            return
+        rule = (
+            f"Browsers refuse a public one of {leaf.not_before.date()} with more than {limit}"
+            if is_public
+            else f"Apple's systems refuse more than {limit}, under a private root too"
+        )
+        message = f"{self._title(leaf)} has a lifetime of {days} days. {rule}."
+        remedy = f"{_REISSUE} for at most {limit} days."
+        yield (error if is_public else warning)("certificate.lifetime", self._subject, message, remedy)
 
     def _algorithms(self) -> Iterator[Finding]:
         for certificate in self._path:

@@ -66,12 +66,16 @@ class Trust:
     """The public roots and the user's own."""
 
     def __init__(self, own: Iterable[Certificate] = ()) -> None:
+        self._public = _by_subject(_public_roots())
         self._anchors = _by_subject([*_public_roots(), *own])
 
     @classmethod
     def of(cls, roots: str | None) -> "Trust | None":
         """From PEM text. None while that is unknown."""
         return None if roots is None else cls(certificates_in(roots.encode()))
+
+    def is_public(self, root: Certificate) -> bool:
+        return root in self._public.get(root.subject, ())
 
     def chains(self, leaf: Certificate, others: Iterable[Certificate]) -> list[Chain]:
         """All the paths that end equally well, and better than any other."""

@@ -1,0 +1,52 @@
+"""Whether a use gets the Secrets that it refers to."""
+
+from collections.abc import Iterator
+
+from clearance.certificates.decide.secret import reason_of
+from clearance.certificates.read.fields import text_at
+from clearance.certificates.read.observe import Snapshot
+from clearance.certificates.read.use import TLS_TYPE, Use
+from clearance.certificates.x509.bundle import PENDING_REMEDY, Report
+from clearance.core.findings import Finding, error, skipped, warning
+from clearance.kube.kinds import Ref
+
+
+def judge_reference(use: Use, secret: Ref, snapshot: Snapshot, report: Report | None) -> Iterator[Finding]:
+    subject, refers = str(use.owner), f"{use.place} refers to {secret}"
+    may_use = snapshot.may_use(use, secret)
+    if use.cert_manager_refuses and secret not in snapshot.awaited:
+        message = (
+            f"{refers}, which is neither issued nor renewed: cert-manager refuses {use.cert_manager_refuses}."
+        )
+        remedy = "Name each Secret once, with all of its hosts. Or make a Certificate for it."
+        yield warning("certificate.not-requested", subject, message, remedy)
+    if may_use is False:
+        message = f"{refers}, but no ReferenceGrant in `{secret.namespace}` allows it (RefNotPermitted)."
+        remedy = (
+            f"Create a ReferenceGrant in `{secret.namespace}`, from {use.owner.kind.name}s in "
+            f"`{use.owner.namespace}` to this Secret."
+        )
+        yield error("gateway.ref-not-permitted", subject, message, remedy)
+    elif may_use is None:
+        message = f"{refers}. That needs a ReferenceGrant, and those in `{secret.namespace}` were not read."
+        yield skipped("gateway.ref-not-permitted", subject, message)
+    elif report is None and secret in snapshot.secrets:
+        if secret in snapshot.awaited:
+            message = (
+                f"{refers}, which cert-manager has yet to issue.{reason_of(snapshot.issuances.get(secret))}"
+            )
+            yield warning("certificate.pending", subject, message, PENDING_REMEDY)
+        elif not use.is_guess:
+            message = f"{refers}, which does not exist{' (InvalidCertificateRef)' * use.is_listener}."
+            yield error("certificate.secret-missing", subject, message, "Create it, or correct the name.")
+    elif report and not report.loads:
+        if use.is_listener:
+            message = f"{refers}, which cannot be loaded (InvalidCertificateRef)."
+            remedy = "Mend what is reported for the Secret."
+            yield error("gateway.invalid-certificate-ref", subject, message, remedy)
+    elif report and report.leaf and use.other_type:
+        secret_type = text_at(snapshot.secrets[secret], "type") or "Opaque"
+        if secret_type != TLS_TYPE:
+            message = f"{refers}, of the type `{secret_type}`. Some controllers refuse all but `{TLS_TYPE}`."
+            remedy = "Make it anew with `kubectl create secret tls`, since a Secret's type cannot change."
+            yield Finding("certificate.secret-type", use.other_type, subject, message, remedy)

@@ -1,0 +1,215 @@
+"""The cluster's objects, under those of the given files. A read that fails becomes a finding."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from enum import Enum, auto
+from functools import cached_property
+from itertools import groupby
+from typing import TypeVar
+
+from clearance.certificates.read.fields import items_at, text_at
+from clearance.core.findings import Finding, error, skipped
+from clearance.core.names import is_namespace
+from clearance.core.types import Json
+from clearance.kube.api import ApiError, Cause
+from clearance.kube.kinds import SECRET, Kind, Ref
+from clearance.kube.reader import Reader, list_all
+
+Value = TypeVar("Value")
+
+_TLS_SECRETS = "type=kubernetes.io/tls"
+# One bad Secret fails three reads in a row: of all, of its namespace, and of itself. More means an outage.
+_PATIENCE = 4
+
+
+class Need(Enum):
+    """What a failed read is reported as."""
+
+    REQUIRED = auto()
+    """An error, except that `clearance check` skips what it may not read."""
+    OPTIONAL = auto()
+    """Skipped if it is forbidden, and otherwise an error."""
+    HINT = auto()
+    """Nothing: the caller says what it could not tell without it."""
+
+
+@dataclass(frozen=True)
+class Unread:
+    reason: str
+
+
+@dataclass(frozen=True)
+class Found:
+    items: dict[Ref, Json] = field(default_factory=dict, repr=False)
+    unread: Unread | None = None
+    """Set if the cluster may have more."""
+
+    @cached_property
+    def by_namespace(self) -> dict[str, "Found"]:
+        groups: dict[str, Found] = defaultdict(Found)
+        for ref, manifest in self.items.items():
+            groups[ref.namespace].items[ref] = manifest
+        return groups
+
+
+_NO_CLUSTER = Unread("the cluster was not read")
+
+
+def group_of(api_version: str) -> str:
+    return api_version.rpartition("/")[0]
+
+
+class Objects:
+    """Each read is made once. An object in `given` stands in for the cluster's of the same name."""
+
+    def __init__(
+        self,
+        reader: Reader | None,
+        given: Mapping[Ref, Json],
+        older: Mapping[Kind, Sequence[str]],
+        *,
+        deploying: bool,
+    ) -> None:
+        self.given = given
+        self.namespaces: Sequence[str] = ()
+        """Those that the user has limited the search to."""
+        self.findings: list[Finding] = []
+        self._reader, self._older, self._deploying = reader, older, deploying
+        self._lists: dict[tuple[Kind, str, str], Found] = {}
+        self._refusals: dict[Ref, Unread] = {}
+        self._discovery: dict[str, Json | None] = {}
+        self._unserved: set[Kind] = set()
+        self._failures: list[ApiError] = []
+
+    def everywhere(self, kind: Kind, labels: str = "", need: Need = Need.OPTIONAL) -> dict[Ref, Json]:
+        """In all the namespaces that are searched."""
+        lists = [self.within(kind, namespace, labels, need) for namespace in self.namespaces or [""]]
+        return {ref: manifest for found in lists for ref, manifest in found.items.items()}
+
+    def within(self, kind: Kind, namespace: str, labels: str = "", need: Need = Need.OPTIONAL) -> Found:
+        """In one namespace, or with "" in all. Given objects are included whatever their labels."""
+        if namespace and (whole := self._lists.get((kind, "", labels))) and not whole.unread:
+            return whole.by_namespace[namespace]
+        if (kind, namespace, labels) not in self._lists:
+            live = self._list(kind, namespace, labels, need)
+            given = {r: m for r, m in self.given.items() if r.kind == kind and namespace in ("", r.namespace)}
+            self._lists[kind, namespace, labels] = Found(live.items | given, live.unread)
+        return self._lists[kind, namespace, labels]
+
+    def get(self, ref: Ref, need: Need = Need.HINT) -> Json | Unread | None:
+        """None if it does not exist."""
+        if ref in self.given or self._reader is None:
+            return self.given.get(ref, _NO_CLUSTER)
+        if ref not in self._refusals:
+            try:
+                return self._attempt(lambda reader: reader.get(ref))
+            except ApiError as failure:
+                if failure.cause is Cause.FORBIDDEN and not self.is_served(ref.kind):
+                    return None
+                self._refusals[ref] = self._report(failure, str(ref), need)
+        return self._refusals[ref]
+
+    def secrets(self, refs: Iterable[Ref], need: Need) -> dict[Ref, Json | None]:
+        """None for one that does not exist. One that could not be read is left out."""
+        refs = set(refs)
+        found: dict[Ref, Json | None] = {ref: self.given[ref] for ref in refs if ref in self.given}
+        wanted = sorted(ref for ref in refs if ref not in found and ref not in self._refusals)
+        if self._reader is None:
+            message = "It is not in the given files, and the cluster was not read."
+            self.findings += [skipped("cluster.not-read", str(ref), message) for ref in wanted]
+        elif wanted:
+            found |= self._find_secrets(wanted, need)
+        return found
+
+    def tls_secrets(self) -> dict[Ref, Json]:
+        """All of the type `kubernetes.io/tls` in the namespaces that are searched."""
+        found: dict[Ref, Json] = {}
+        for namespace in (self.namespaces or [""]) if self._reader else ():
+            try:
+                listing = self._attempt(
+                    lambda reader: list_all(reader.api, SECRET, namespace, {"fieldSelector": _TLS_SECRETS})  # noqa: B023
+                )
+            except ApiError as failure:
+                self._report(failure, f"{SECRET.name}/{namespace or '*'}/*", Need.OPTIONAL)
+            else:
+                found |= {SECRET.ref_of(item): item for item in (listing.items if listing else ())}
+        return found
+
+    def is_served(self, kind: Kind) -> bool:
+        """RBAC refuses a kind before the server finds that it has no such kind. Anyone may ask this."""
+        if not (group := group_of(kind.api_version)):
+            return True
+        try:
+            return self._discover(group) is not None and any(
+                text_at(resource, "name") == kind.plural
+                for versioned in self._versions(kind)
+                for resource in items_at(self._discover(versioned.api_version), "resources")
+            )
+        except ApiError:
+            return True
+
+    def _discover(self, name: str) -> Json | None:
+        if name not in self._discovery:
+            self._discovery[name] = self._attempt(lambda reader: reader.api.get(f"/apis/{name}", name))
+        return self._discovery[name]
+
+    def _versions(self, kind: Kind) -> list[Kind]:
+        """Those of another group are found only in old files."""
+        older = (v for v in self._older.get(kind, ()) if group_of(v) == group_of(kind.api_version))
+        return [kind, *(replace(kind, api_version=version) for version in older)]
+
+    def _list(self, kind: Kind, namespace: str, labels: str, need: Need) -> Found:
+        """In whichever version the cluster serves. Empty if it serves none."""
+        if self._reader is None:
+            return Found(unread=_NO_CLUSTER)
+        if kind in self._unserved or (namespace and not is_namespace(namespace)):
+            return Found()
+        try:
+            for versioned in self._versions(kind):
+                items = self._attempt(lambda reader: reader.list(versioned, namespace, labels))  # noqa: B023
+                if items is not None:
+                    return Found({kind.ref_of(item): item for item in items})
+        except ApiError as failure:
+            if failure.cause is not Cause.FORBIDDEN or self.is_served(kind):
+                return Found(unread=self._report(failure, f"{kind.name}/{namespace or '*'}/*", need))
+        self._unserved.add(kind)
+        return Found()
+
+    def _find_secrets(self, refs: list[Ref], need: Need) -> dict[Ref, Json | None]:
+        try:
+            found = self._attempt(lambda reader: reader.find(refs, mostly=_TLS_SECRETS))
+        except ApiError as failure:
+            if len(refs) == 1:
+                self._refusals[refs[0]] = self._report(failure, str(refs[0]), need)
+                return {}
+            # Narrow it down, so that one Secret that cannot be read hides no other.
+            by_namespace = [list(group) for _, group in groupby(refs, key=lambda ref: ref.namespace)]
+            parts = by_namespace if len(by_namespace) > 1 else [[ref] for ref in refs]
+            return {ref: secret for part in parts for ref, secret in self._find_secrets(part, need).items()}
+        return {ref: found.get(ref) for ref in refs}
+
+    def _attempt(self, read: Callable[[Reader], Value]) -> Value:
+        assert self._reader
+        if len(self._failures) >= _PATIENCE:
+            raise self._failures[-1].with_traceback(None)
+        try:
+            value = read(self._reader)
+        except ApiError as failure:
+            self._failures = [] if failure.cause is Cause.FORBIDDEN else [*self._failures, failure]
+            raise
+        self._failures = []
+        return value
+
+    def _report(self, failure: ApiError, subject: str, need: Need) -> Unread:
+        is_forbidden, remedy = failure.cause is Cause.FORBIDDEN, failure.remedy
+        if is_forbidden and subject.endswith("/*/*"):
+            remedy += (
+                " Or set `namespaces` in `clearance:certificates`, or give `clearance check` "
+                "the output of `kubectl get --output yaml` as a file."
+            )
+        report = skipped if is_forbidden and (need is Need.OPTIONAL or not self._deploying) else error
+        if need is not Need.HINT:
+            message = f"Not checked. {failure.message}"
+            self.findings.append(report(f"cluster.{failure.cause}", subject, message, remedy))
+        return Unread(failure.message)

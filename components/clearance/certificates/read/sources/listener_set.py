@@ -1,0 +1,41 @@
+"""Gateway API's ListenerSet: listeners that are added to a Gateway, with Secrets and grants of their own."""
+
+from collections.abc import Iterator
+
+from clearance.certificates.read.fields import texts_at
+from clearance.certificates.read.gateway_api import GROUP, admits
+from clearance.certificates.read.objects import Objects
+from clearance.certificates.read.sources.gateway import GATEWAY, listeners_of
+from clearance.certificates.read.use import Source, Use
+from clearance.core.findings import warning
+from clearance.core.types import Json, dig
+from clearance.kube.kinds import NAMESPACE, Kind, Ref
+
+LISTENER_SETS = (
+    Kind(f"{GROUP}/v1", "ListenerSet", "listenersets"),
+    Kind("gateway.networking.x-k8s.io/v1alpha1", "XListenerSet", "xlistenersets"),
+)
+
+
+def gateway_of(owner: Ref, manifest: Json) -> Ref:
+    namespace, name = texts_at(dig(manifest, "spec", "parentRef"), "namespace", "name")
+    return GATEWAY.ref(namespace or owner.namespace, name)
+
+
+def _uses(owner: Ref, manifest: Json, objects: Objects) -> Iterator[Use]:
+    gateway = gateway_of(owner, manifest)
+    if not (uses := [use for _, use in listeners_of(owner, manifest, gateway)]):
+        return
+    yield from uses
+    parent = objects.within(GATEWAY, gateway.namespace).items.get(gateway)
+    rule = dig(parent, "spec", "allowedListeners", "namespaces")
+    if parent and not admits(rule, "None", gateway, owner, objects):
+        message = (
+            f"{gateway} admits no ListenerSet from `{owner.namespace}`, so its certificates are not served."
+        )
+        remedy = "Allow this namespace in the Gateway's `spec.allowedListeners`."
+        finding = warning("gateway.not-attached", str(owner), message, remedy)
+        yield Use(owner=owner, place="`spec.parentRef`", path=("spec", "parentRef"), findings=(finding,))
+
+
+SOURCES = tuple(Source(kind, _uses, consults=(NAMESPACE,)) for kind in LISTENER_SETS)
