@@ -10,7 +10,7 @@ from clearance.certificates.decide.credentials import credentials_of
 from clearance.certificates.decide.survey import Survey, survey
 from clearance.certificates.model.config import KEY, CertificatesConfig
 from clearance.certificates.prove import live
-from clearance.certificates.read.aro import AroObjects
+from clearance.certificates.read.aro import CLUSTER, AroObjects
 from clearance.certificates.read.objects import Unread
 from clearance.certificates.read.observe import Observer, Snapshot
 from clearance.certificates.x509.bundle import Bundle, Part
@@ -59,7 +59,7 @@ def run(packed: Json, _memory: Json) -> Verdict:
     if config.write_condition and objects and objects.cluster is None:
         message = "This object does not exist, so the condition is not written."
         remedy = "Turn `writeCondition` off, unless this is meant to be an ARO cluster."
-        result.findings.append(warning("aro.not-written", str(aro.CLUSTER), message, remedy))
+        result.findings.append(warning("aro.not-written", str(CLUSTER), message, remedy))
     enforces = config.enforce and not is_unknown(config.enforce)
     findings = [f.isolate() if f.severity is Severity.ERROR and not enforces else f for f in result.findings]
     return Verdict(
