@@ -116,6 +116,12 @@ def test_a_repeated_key_in_a_manifest_is_a_warning_and_is_read_as_kubectl_reads_
     assert load_mapping(content, file, last_wins=True).value["spec"] == theirs["spec"]
 
 
+def test_a_placeholder_for_a_certificate_is_in_no_table(write):
+    head = "apiVersion: v1\nkind: Secret\ntype: kubernetes.io/tls\nmetadata: {name: a}\n"
+    result = clearance("check", "--offline", write(head + "data:\n  tls.crt: ${CERTIFICATE}\n", "a.yaml"))
+    assert (result.exit_code, result.stdout.splitlines()[0]) == (0, "a.yaml")
+
+
 def test_another_tools_file_with_a_config_key_does_not_pass_for_a_stack(write):
     write("name: platform\nruntime: python\n", "Pulumi.yaml")
     assert said(write("config: {replicas: 2}\n", "values.yaml")) == (

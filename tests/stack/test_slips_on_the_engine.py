@@ -22,6 +22,10 @@ def test_no_slip_in_the_stack_file_removes_a_credential(project, admin, namespac
     project.stack_file.write_text("".join(good.partition("workloads:")[:2]))
     assert "clearance:gcp.workloads" in project.run("clearance", "fleet", "up", "test", fails=True).output
 
+    project.stack_file.write_text(salt)
+    assert "config.missing" in project.up(fails=True).output
+    assert "config.missing" in project.run("clearance", "fleet", "up", "test", fails=True).output
+
     project.stack_file.write_text(good.replace("clearance:gcp", "clearance.gcp"))
     with (log := tmp_path / "log").open("w") as output:
         command = ["clearance", "watch", "test"]

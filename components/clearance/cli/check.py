@@ -118,9 +118,12 @@ def _account_for(contents: Sequence[Contents], audit: Audit) -> None:
     for place in filter(None, (finding.location for finding in audit.everything)):
         lines[place.file].add(place.line)
     stand_ins = {place: finding for file in contents for place, finding in file.stand_ins().items()}
+    verdicts = [f for f in audit.findings if f.location in stand_ins and f.severity is not Severity.SKIPPED]
+    withdrawn = {(finding, finding.location) for finding in verdicts}
     audit.findings = [
-        stand_ins.get(f.location, f) if f.location and f.severity is not Severity.SKIPPED else f
-        for f in audit.findings
+        stand_ins[f.location] if f.location and (f, f.location) in withdrawn else f for f in audit.findings
     ]
+    doubtful = {finding.credential or finding.subject for finding in verdicts}
+    audit.credentials = [credential for credential in audit.credentials if credential.subject not in doubtful]
     for remark in (remark for file in contents for remark in file.remarks(lines[file.file])):
         (audit.fatal if remark.severity is Severity.ERROR else audit.findings).append(remark)
