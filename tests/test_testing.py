@@ -54,12 +54,15 @@ def test_the_examples_own_tests(name):
 
 def test_objects_come_as_manifests_text_or_files(tmp_path):
     a, b, c, d = (application("shop", name) for name in "abcd")
-    (file := tmp_path / "apps.yaml").write_bytes(yaml.safe_dump_all([c, d]).encode("utf-8-sig"))
+    text = yaml.safe_dump_all([c, None, {"apiVersion": "v1", "kind": "List", "items": [d]}])
+    (file := tmp_path / "apps.yaml").write_bytes(text.replace("\n", "\r\n").encode("utf-8-sig"))
     run = run_program(lambda: gcp(discover=True), objects=[a, yaml.safe_dump(b), file])
     assert sorted(run.objects) == [f"ConfigMap/shop/{name}-gcp-auth" for name in "abcd"]
     assert run_program(lambda: gcp(discover=True)).objects == {}
     with pytest.raises(ValueError, match="Give a file as a Path"):
         run_program(gcp, objects=["apps.yaml"])
+    with pytest.raises(ValueError, match=r"`stringData\.pin` of the Secret a is not text"):
+        run_program(gcp, objects="{apiVersion: v1, kind: Secret, metadata: {name: a}, stringData: {pin: 1}}")
 
 
 def test_patches_are_shown_and_live_checks_are_skipped():
@@ -144,6 +147,16 @@ def test_cloud_resources_get_ids_and_your_mocks_win():
     assert run.succeeded, run.error
     assert run.objects["AzureClusterIdentity/a/capz"]["spec"]["clientID"] == client
     assert run.outputs == {"number": "123456789012"}
+
+
+def test_what_a_preview_does_not_know_is_none():
+    def program():
+        unknown = pulumi.Output.from_input(pulumi.UNKNOWN)
+        pulumi.export("gcp", gcp(workloads=[workload(serviceAccount=unknown)]).summary)
+
+    run = run_program(program, preview=True)
+    assert run.succeeded, run.error
+    assert run.objects["ConfigMap/shop/cart-gcp-auth"]["data"].get("config") is None
 
 
 def test_bad_arguments_are_findings_and_your_own_exceptions_are_raised():

@@ -211,17 +211,23 @@ def _manifests(objects: Objects) -> Iterator[Json]:
             found = read_documents(given) if isinstance(given, Path) else load_documents(given, "objects")
             values = [document.value for document in found]
         for value in values:
-            if not (dig(value, "apiVersion") and dig(value, "kind") and dig(value, "metadata", "name")):
+            if str(dig(value, "kind")).endswith("List") and "items" in value:
+                yield from _manifests(value["items"] or ())
+            elif dig(value, "apiVersion") and dig(value, "kind") and dig(value, "metadata", "name"):
+                yield _as_stored(value)
+            else:
                 raise ValueError(
                     "Each of `objects` needs `apiVersion`, `kind` and `metadata.name`. Give a file as a Path."
                 )
-            yield _as_stored(value)
 
 
 def _as_stored(manifest: Json) -> Json:
-    if manifest["kind"] != "Secret" or "stringData" not in manifest:
+    if manifest["kind"] != "Secret" or not isinstance(texts := manifest.get("stringData"), dict):
         return manifest
-    data = manifest.get("data", {}) | {key: b64(text) for key, text in manifest["stringData"].items()}
+    if unquoted := [key for key, text in texts.items() if not isinstance(text, str | None)]:
+        where = f"`stringData.{unquoted[0]}` of the Secret {manifest['metadata']['name']}"
+        raise ValueError(f"{where} is not text, which an API server refuses. Put it in quotes.")
+    data = (manifest.get("data") or {}) | {key: b64(text or "") for key, text in texts.items()}
     return {key: value for key, value in manifest.items() if key != "stringData"} | {"data": data}
 
 
