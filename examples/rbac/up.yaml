@@ -1,5 +1,5 @@
-# For preview, up, refresh and destroy, on top of check.yaml. Each role is bound only in the namespaces that
-# the stack names; these are the demo's. docs/ci.md lists what the optional features add.
+# For preview, up, refresh and destroy, on top of check.yaml. Each role but the last is bound only in the
+# namespaces that the stack names; these are the demo's. docs/ci.md lists what the optional features add.
 apiVersion: v1
 kind: ServiceAccount
 metadata: {name: up, namespace: clearance}
@@ -49,18 +49,28 @@ metadata: {name: clearance-azure, namespace: org-acme}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: clearance-azure}
 subjects: [{kind: ServiceAccount, name: up, namespace: clearance}]
 ---
-# Bind it wherever there are TLS Secrets or Routes.
+# Bind it wherever there are TLS Secrets at the edge.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata: {name: clearance-certificates}
 rules:
   - {apiGroups: [""], resources: [secrets], verbs: [get]}
-  # A Route can hold its private key, so check.yaml leaves Routes out. Without `namespaces`, grant this
-  # in the whole cluster.
-  - {apiGroups: [route.openshift.io], resources: [routes], verbs: [list]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata: {name: clearance-certificates, namespace: openshift-ingress}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: clearance-certificates}
+subjects: [{kind: ServiceAccount, name: up, namespace: clearance}]
+---
+# A Route can hold its private key, so check.yaml leaves Routes out. With `namespaces`, bind it only there.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: clearance-routes}
+rules:
+  - {apiGroups: [route.openshift.io], resources: [routes], verbs: [list]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: clearance-routes}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: clearance-routes}
 subjects: [{kind: ServiceAccount, name: up, namespace: clearance}]
