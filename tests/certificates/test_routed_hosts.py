@@ -2,11 +2,15 @@
 
 import pytest
 
+from clearance.certificates.read.observe import Observer
+from clearance.kube.memory import MemoryApi
+from clearance.kube.reader import Reader
 from clearance.sandbox import world
 from tests.certificates.edge import (
     EXPIRED,
     OTHER,
     checked,
+    deployment,
     faults,
     gateway_with,
     http_route,
@@ -71,6 +75,13 @@ def test_a_default_certificate_is_checked_though_no_ingress_needs_it():
     assert faults(checked(nginx("shop", f"{DEFAULT}=web"))) == [
         "skipped certificate.no-reference Deployment/nginx"
     ]
+
+
+def test_the_controller_is_told_from_other_deployments_by_its_label():
+    other = deployment("shop", "app", {"app": "shop"}, args=[f"{DEFAULT}=shop/other"])
+    observer = Observer(Reader(MemoryApi([other, nginx("shop", f"{DEFAULT}=shop/web")])), deploying=True)
+    observer.discover([])
+    assert [secret.name for secret in observer.follow().secrets] == ["web"]
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from functools import cached_property
-from itertools import groupby
+from itertools import groupby, product
 from typing import TypeVar
 
 from clearance.certificates.read.fields import items_at, text_at
@@ -82,9 +82,10 @@ class Objects:
         self._unserved: set[Kind] = set()
         self._failures: list[ApiError] = []
 
-    def everywhere(self, kind: Kind, labels: str = "", need: Need = Need.OPTIONAL) -> dict[Ref, Json]:
-        """In all the namespaces that are searched."""
-        lists = [self.within(kind, namespace, labels, need) for namespace in self.namespaces or [""]]
+    def everywhere(self, kind: Kind, *labels: str, need: Need = Need.OPTIONAL) -> dict[Ref, Json]:
+        """In all the namespaces that are searched, by any one of the selectors."""
+        scopes = product(self.namespaces or [""], labels or [""])
+        lists = [self.within(kind, namespace, selector, need) for namespace, selector in scopes]
         return {ref: manifest for found in lists for ref, manifest in found.items.items()}
 
     def within(self, kind: Kind, namespace: str, labels: str = "", need: Need = Need.OPTIONAL) -> Found:

@@ -61,7 +61,7 @@ class Observer:
         for source in SOURCES:
             if source is not routers:
                 need = Need.REQUIRED if source.required else Need.OPTIONAL
-                self._add(source, objects.everywhere(source.kind, source.labels, need), need)
+                self._add(source, objects.everywhere(source.kind, *source.labels, need=need), need)
         return self._aro_objects(controllers, platform_need)
 
     def take_given(self) -> None:

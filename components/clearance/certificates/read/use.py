@@ -99,7 +99,7 @@ class Source:
     """Earlier values of `apiVersion`, newest first."""
     consults: tuple[Kind, ...] = ()
     """Further kinds that `uses` looks up, so that given files may supply them."""
-    labels: str = ""
-    """A selector, where only a few objects of the kind have to do with certificates."""
+    labels: tuple[str, ...] = ()
+    """Selectors of which one must match, where few objects of the kind have to do with certificates."""
     required: bool = False
     """A refused read is an error in a stack. Leave it off in a new source: users' roles do not know it."""

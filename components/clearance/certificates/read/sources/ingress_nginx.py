@@ -18,7 +18,7 @@ DAEMON_SET = Kind("apps/v1", "DaemonSet", "daemonsets")
 INGRESS_CLASS = Kind("networking.k8s.io/v1", "IngressClass", "ingressclasses")
 
 _FLAG = "--default-ssl-certificate"
-_LABELS = "app.kubernetes.io/name in (ingress-nginx,rke2-ingress-nginx)"
+_LABELS = ("app.kubernetes.io/name=ingress-nginx", "app.kubernetes.io/name=rke2-ingress-nginx")
 _PLATFORM_NAMESPACES = ("ingress-nginx", "kube-system")
 
 
@@ -27,7 +27,7 @@ def defaults_for(ingress_class: str, objects: Objects) -> tuple[Use, ...]:
     return tuple(
         _default(owner, flags[_FLAG], objects)
         for source in SOURCES
-        for owner, manifest in objects.everywhere(source.kind, _LABELS).items()
+        for owner, manifest in objects.everywhere(source.kind, *_LABELS).items()
         for flags in _controllers(owner, manifest)
         if _takes(flags, ingress_class, objects)
     )
