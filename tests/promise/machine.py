@@ -1,0 +1,241 @@
+"""What people and clusters do, in any order, and the promise that must hold after each run."""
+
+import base64
+from contextlib import contextmanager
+
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule
+
+from clearance.core.errors import ClearanceError
+from clearance.core.findings import notable
+from clearance.kube.api import ApiError, Cause
+from clearance.kube.memory import MemoryApi
+from tests.promise.platform import BROKEN, DECLARED, DISCOVERED, DOMAINS, KINDS, Platform
+from tests.support.servers import Reply, serve
+from tests.support.simulation import SimulatedStack
+
+SOURCES = {"azure": "azureclusters", "gcp": "applications", "spinnaker": "spinnakeraccounts"}
+domains, names = st.sampled_from(DOMAINS), st.sampled_from([*DECLARED, *DISCOVERED])
+
+
+@contextmanager
+def registry():
+    def answer(request):
+        login = base64.b64decode((request.headers["Authorization"] or "").removeprefix("Basic ")).decode()
+        if ":value-" in login:
+            return Reply(body={"tags": ["1"]})
+        return Reply(401, headers={"WWW-Authenticate": 'Basic realm="registry"'})
+
+    with serve(answer) as server:
+        yield server.url
+
+
+class UnreliableApi(MemoryApi):
+    """The stack's way to a cluster that people reach unhindered."""
+
+    def __init__(self, cluster):
+        vars(self).update(vars(cluster))
+        self.unserved, self.forbidden, self.writes_left = set(), set(), None
+
+    def send(self, method, path, subject, body=None, *, query=None, **options):
+        if self.unserved & set(path.split("/")):
+            return None
+        if self.forbidden & set(path.split("/")):
+            raise ApiError(Cause.FORBIDDEN, subject, 'forbidden: User "stack" cannot do that.', 403)
+        if method != "GET" and not (query or {}).get("dryRun") and self.writes_left is not None:
+            if not self.writes_left:
+                raise ApiError(Cause.UNREACHABLE, subject, "The run was killed.")
+            self.writes_left -= 1
+        return super().send(method, path, subject, body, query=query, **options)
+
+
+class Promise(RuleBasedStateMachine):
+    """Every step ends in an `up`. A subclass may give it another cluster and another engine."""
+
+    registry_url = ""
+    is_simulated = True
+
+    def start(self):
+        self.platform = Platform(MemoryApi(kinds=KINDS), self.registry_url)
+        self.platform.manages_iam = True
+        self.api = UnreliableApi(self.platform.api)
+        self.stack = SimulatedStack(self.api)
+
+    def run_stack(self):
+        """What a run stores and shows, or None if it fails."""
+        try:
+            report = self.stack.up(**self.platform.sections())
+        except ClearanceError:
+            return None
+        return [f for f in notable(report.findings) if f.check != "gcp.identity-changes"], report.outputs
+
+    def assert_settled(self, first):
+        before, remote = dict(self.platform.api.objects), set(self.stack.state.remote)
+        assert self.run_stack() == first
+        assert (self.platform.api.objects, set(self.stack.state.remote)) == (before, remote)
+
+    @initialize(on_error=st.sampled_from(["stop", "hold"]))
+    def begin(self, on_error):
+        self.start()
+        self.platform.cluster["onError"] = on_error
+        self.serial, self.hidden, self.foreign, self.working = 0, set(), False, {}
+        for domain in DOMAINS:
+            for name in (DECLARED[0], DISCOVERED[0]):
+                self.platform.set(domain, name, self._fresh())
+        assert self.up()
+
+    @rule(domain=domains, name=names)
+    def add_or_rotate(self, domain, name):
+        self.platform.set(domain, name, self._fresh())
+        self.up()
+
+    @rule(domain=domains, name=names, value=st.sampled_from([BROKEN, None]))
+    def revoke_or_lose_a_source(self, domain, name, value):
+        # Without `manageIam`, such an address is only a warning.
+        if domain != "gcp" or self.platform.manages_iam:
+            self.platform.set(domain, name, value)
+            self.up()
+
+    @rule(domain=domains, name=names)
+    def remove(self, domain, name):
+        self.platform.remove(domain, name)
+        self.up()
+
+    @rule(domain=domains, slip=st.sampled_from(["dropped", "blind", "mistyped"]))
+    def slip_or_mend(self, domain, slip):
+        getattr(self.platform, slip).symmetric_difference_update({domain})
+        self.up()
+
+    @rule()
+    def mend_everything(self):
+        for slips in (self.platform.dropped, self.platform.blind, self.platform.mistyped, self.hidden):
+            slips.clear()
+        if self.is_simulated:
+            self.api.unserved, self.api.forbidden = set(), set()
+        for domain, name in [key for key, value in self.platform.values.items() if value in (BROKEN, None)]:
+            self.platform.set(domain, name, self._fresh())
+        assert self.up() or self.foreign
+
+    @rule()
+    def waive_or_stop_waiving(self):
+        self.platform.is_waived = not self.platform.is_waived
+        self.up()
+
+    @rule()
+    def prune_once(self):
+        self.platform.cluster["prune"] = True
+        self.up()
+        del self.platform.cluster["prune"]
+
+    @rule(name=names)
+    def someone_edits_a_file(self, name):
+        # A held or a kept one stays as it is, so only one that the stack writes is repaired.
+        if self._is_looked_after(("gcp", name)) and not self.platform.manages_iam:
+            self.platform.edit_by_hand(name)
+            self.up()
+
+    @rule()
+    def the_operator_redeploys(self):
+        self.platform.redeploy_clouddriver()
+        self.up()
+
+    @precondition(lambda self: self.is_simulated)
+    @rule(domain=domains, how=st.sampled_from(["unserved", "forbidden"]))
+    def hide_a_kind(self, domain, how):
+        getattr(self.api, how).add(SOURCES[domain])
+        self.hidden.add(domain)
+        self.up()
+
+    @precondition(lambda self: self.is_simulated)
+    @rule(domain=domains, name=names, gone=names, writes=st.integers(0, 4))
+    def a_run_is_killed(self, domain, name, gone, writes):
+        self.platform.remove(domain, gone)
+        self.platform.set(domain, name, self._fresh())
+        self.api.writes_left = writes
+        self.up()
+        self.api.writes_left = None
+
+    @precondition(lambda self: self.is_simulated)
+    @rule(adopts=st.booleans())
+    def rename_the_stack(self, adopts):
+        self.stack.name, self.foreign = f"clearance/renamed-{self._fresh()}", True
+        self.platform.cluster["adopt"] = adopts
+        self.up()
+        del self.platform.cluster["adopt"]
+
+    @precondition(lambda self: self.is_simulated)
+    @rule()
+    def another_stack_takes_over_and_this_one_is_destroyed(self):
+        heir = SimulatedStack(self.api, f"clearance/heir-{self._fresh()}")
+        try:
+            heir.up(**self.platform.sections() | {"cluster": {"adopt": True}})
+        except ClearanceError:
+            # It may have taken some over by now.
+            self.foreign = True
+            return
+        looked_after = {
+            key: value for key, value in self.platform.delivered().items() if self._is_looked_after(key)
+        }
+        self.stack.destroy()
+        assert looked_after.items() <= self.platform.delivered().items()
+        self.stack, self.foreign, self.working = heir, True, looked_after
+
+    def up(self):
+        platform = self.platform
+        result = self.run_stack()
+        # Until a run has written to clouddriver's new Secret, the accounts are in an older one.
+        now = platform.delivered()
+        is_moving = not platform.accounts_in(platform.files) and self._may_not_have_moved(result)
+        for key, old in self.working.items():
+            if self._is_wanted(key) and not (is_moving and key[0] == "spinnaker"):
+                assert now.get(key) in {old, platform.values[key]} - {None, BROKEN, "x"}, f"{key} was lost"
+        for key, value in now.items():
+            assert value != "x" and (value != BROKEN or key[0] == "spinnaker"), f"{key} landed broken"  # noqa: PT018
+        if self.is_simulated and not self.foreign:
+            granted = {
+                (e.spec["holder"], e.spec["target"].partition("@")[0])
+                for e in self.stack.state.remote.values()
+            }
+            needed = {(f"{platform.namespace}/{n}", value) for (d, n), value in now.items() if d == "gcp"}
+            assert needed <= granted, "a grant was revoked while its credential stays"
+        if result is not None:
+            self._assert_done(now)
+            if not self.is_simulated or self.api.writes_left is None:
+                self.assert_settled(result)
+        carried = {
+            k: v for k, v in self.working.items() if is_moving and k[0] == "spinnaker" and self._is_wanted(k)
+        }
+        self.working = carried | {key: value for key, value in now.items() if value != BROKEN}
+        return result is not None
+
+    def _assert_done(self, now):
+        platform = self.platform
+        for key in () if self.foreign else platform.values.keys() | now.keys():
+            domain, name = key
+            if self._is_looked_after(key):
+                assert now.get(key) == platform.values[key], f"{key} was not written"
+            elif key not in platform.values and not (name in DISCOVERED and domain in self.hidden):
+                # Without its section, nobody rewrites a file that other accounts stay in.
+                assert key not in now or domain == "spinnaker" and domain in platform.dropped, f"{key} stays"  # noqa: RUF021
+
+    def _may_not_have_moved(self, result):
+        return result is None or self.foreign or "spinnaker" in self.platform.dropped | self.platform.mistyped
+
+    def _is_wanted(self, key):
+        platform, (domain, name) = self.platform, key
+        if name in DECLARED:
+            return key in platform.values and domain not in platform.dropped
+        return key in platform.values and (self._is_in_scope(key) or not platform.cluster.get("prune"))
+
+    def _is_in_scope(self, key):
+        platform, (domain, name) = self.platform, key
+        if domain in platform.dropped or (domain == "spinnaker" and domain in platform.mistyped):
+            return False
+        return name in DECLARED or domain not in platform.blind | platform.mistyped | self.hidden
+
+    def _is_looked_after(self, key):
+        return self._is_in_scope(key) and self.platform.values.get(key) not in (None, BROKEN)
+
+    def _fresh(self):
+        self.serial += 1
+        return f"value-{self.serial}"

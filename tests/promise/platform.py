@@ -1,0 +1,195 @@
+"""A small platform with all three delivering domains: its cluster, its stack's config, and what people want.
+
+A credential is `(domain, name)`. Its value is a word: a Google account's id, or a password.
+"""
+
+import json
+import uuid
+from dataclasses import dataclass, field
+
+import yaml
+
+from clearance.azure.model.kinds import CLUSTER, IDENTITY, ORGANIZATION
+from clearance.core.types import dig
+from clearance.gcp.read.skiperator import APPLICATION
+from clearance.kube.kinds import CONFIG_MAP, DEPLOYMENT, SECRET
+from clearance.kube.memory import kind_of
+from clearance.kube.metadata import secret_value
+from clearance.sandbox import world
+from clearance.spinnaker.model.config import SPINNAKER_ACCOUNT, SPINNAKER_SERVICE
+from clearance.spinnaker.read.springfile import FILE
+from tests.azure.scene import CLIENT, SUBSCRIPTION, TENANT, legacy_secret
+from tests.gcp.support import FLEET, application
+from tests.spinnaker.support import clouddriver
+
+KINDS = (APPLICATION, CLUSTER, IDENTITY, SPINNAKER_ACCOUNT, SPINNAKER_SERVICE)
+DOMAINS = ("azure", "gcp", "spinnaker")
+DECLARED, DISCOVERED = ("own-a", "own-b"), ("tenant-a", "tenant-b")
+BROKEN = "broken "
+"""No registry takes it, and its space spoils an address and an Azure password."""
+
+
+@dataclass
+class Platform:
+    api: object
+    registry: str
+    namespace: str = field(default_factory=lambda: f"org-{uuid.uuid4().hex[:8]}")
+    values: dict = field(default_factory=dict)
+    """What each credential's source says now. None if the source is there, but has lost its value."""
+    dropped: set = field(default_factory=set)
+    """The sections that are missing from the stack file."""
+    blind: set = field(default_factory=set)
+    """The sections with `discover` off."""
+    mistyped: set = field(default_factory=set)
+    """The sections that name the wrong namespace."""
+    cluster: dict = field(default_factory=dict)
+    is_waived: bool = False
+    files: str = world.CLOUDDRIVER_SECRET
+
+    def __post_init__(self):
+        self._apply(
+            world.manifest("v1", "Namespace", "", self.namespace), *world.operator_spinnaker(self.namespace)
+        )
+
+    def set(self, domain, name, value):
+        """Adds, rotates or revokes one."""
+        self.values[domain, name] = value
+        if domain == "spinnaker":
+            self._delete(SECRET.ref(self.namespace, f"login-{name}"))
+            self._apply(*([world.secret(self.namespace, f"login-{name}", {"password": value})] if value else []))
+        if name in DISCOVERED:
+            self._apply(*self._source(domain, name, value))
+
+    def remove(self, domain, name):
+        self.values.pop((domain, name), None)
+        if name in DISCOVERED:
+            kind = {"azure": CLUSTER, "gcp": APPLICATION, "spinnaker": SPINNAKER_ACCOUNT}[domain]
+            self._delete(kind.ref(self.namespace, name))
+
+    def redeploy_clouddriver(self):
+        """The operator writes a new Secret, and leaves the old one behind."""
+        self.files = f"files-{uuid.uuid4().hex[:8]}"
+        self._apply(world.secret(self.namespace, self.files, {"clouddriver.yml": "{}"}))
+        ref, new = (
+            DEPLOYMENT.ref(self.namespace, "spin-clouddriver"),
+            clouddriver(self.namespace, secret=self.files),
+        )
+        self.api.merge_patch(ref.path, str(ref), {"spec": new["spec"]})
+
+    def edit_by_hand(self, name):
+        ref = CONFIG_MAP.ref(self.namespace, f"{name}-gcp-auth")
+        if (value := self.delivered().get(("gcp", name))) and value != "edited":
+            text = self.api.get(ref.path, str(ref))["data"]["config"].replace(value, "edited")
+            self.api.merge_patch(ref.path, str(ref), {"data": {"config": text}})
+
+    def sections(self):
+        def declared(domain):
+            return [
+                (name, value)
+                for (d, name), value in sorted(self.values.items())
+                if d == domain and name in DECLARED
+            ]
+
+        def where(domain):
+            return f"{self.namespace}-typo" if domain in self.mistyped else self.namespace
+
+        here = {"namespace": self.namespace}
+        ids = {"type": "ServicePrincipal", "clientId": CLIENT, "tenantId": TENANT}
+        sections = {
+            "azure": {
+                "namespaces": [where("azure")],
+                "identities": [
+                    here | ids | {"name": n, "clientSecret": v or BROKEN} for n, v in declared("azure")
+                ],
+            },
+            "gcp": {
+                "pool": FLEET,
+                "namespaces": [where("gcp")],
+                "manageIam": self.manages_iam,
+                "allowedServiceAccounts": {"*": ["*@acme-prod.iam.gserviceaccount.com"]},
+                "workloads": [here | {"name": n, "serviceAccount": _address(v)} for n, v in declared("gcp")],
+            },
+            "spinnaker": {
+                "namespace": where("spinnaker"),
+                "validation": {"frequencySeconds": 0},
+                "accounts": [
+                    {"name": n, "type": "DockerRegistry", "dockerRegistry": self._login(n)}
+                    for n, _ in declared("spinnaker")
+                ],
+            },
+        }
+        waiver = {"check": "docker.rejected", "until": "2999-01-01", "reason": "outage"}
+        waivers = [waiver | {"subject": f"account/{name}"} for name in (*DECLARED, *DISCOVERED)]
+        return {"cluster": dict(self.cluster), "waive": waivers if self.is_waived else []} | {
+            domain: section | {"discover": domain not in self.blind}
+            for domain, section in sections.items()
+            if domain not in self.dropped
+        }
+
+    manages_iam = False
+
+    def delivered(self):
+        """The value that each consumer has now."""
+        found = {}
+        for name in (*DECLARED, *DISCOVERED):
+            if file := dig(self._get(CONFIG_MAP, f"{name}-gcp-auth"), "data", "config"):
+                url = json.loads(file)["service_account_impersonation_url"]
+                found["gcp", name] = url.rpartition("/")[2].partition("@")[0]
+            identity = (
+                name if name in DECLARED else dig(self._get(CLUSTER, name), "spec", "identityRef", "name")
+            )
+            if identity and self._get(IDENTITY, identity) and (secret := self._get(SECRET, identity)):
+                found["azure", name] = secret_value(secret, "clientSecret").decode()
+        return found | self.accounts_in(self.files)
+
+    def accounts_in(self, secret):
+        content = secret_value(self._get(SECRET, secret), FILE) or b""
+        accounts = dig(yaml.load(content, yaml.CSafeLoader), "dockerRegistry", "accounts") or ()
+        return {("spinnaker", account["name"]): account["password"] for account in accounts}
+
+    def _source(self, domain, name, value):
+        if domain == "gcp":
+            return [application(self.namespace, name, _address(value))]
+        if domain == "spinnaker":
+            spec = {"enabled": True, "type": "DockerRegistry", "settings": self._login(name)}
+            return [
+                world.manifest(
+                    SPINNAKER_ACCOUNT.api_version, SPINNAKER_ACCOUNT.name, self.namespace, name, spec=spec
+                )
+            ]
+        organization = self.namespace.removeprefix("org-")
+        secret = legacy_secret(self.namespace, "credential-k7", organization, clientsecret=value or "")
+        spec, labels = (
+            {"location": "westeurope", "subscriptionID": SUBSCRIPTION},
+            {ORGANIZATION: organization},
+        )
+        cluster = world.manifest(CLUSTER.api_version, CLUSTER.name, self.namespace, name, labels, spec=spec)
+        # An organization has one legacy password for all of its clusters.
+        self.values |= {key: value for key in self.values if key[0] == "azure" and key[1] in DISCOVERED}
+        return [secret] if self._get(CLUSTER, name) else [secret, cluster]
+
+    def _login(self, name):
+        password = f"encrypted:k8s!n:login-{name}!k:password"
+        return {
+            "address": self.registry,
+            "username": name,
+            "password": password,
+            "repositories": ["shop/cart"],
+        }
+
+    def _get(self, kind, name):
+        ref = kind.ref(self.namespace, name)
+        return self.api.get(ref.path, str(ref))
+
+    def _apply(self, *manifests):
+        for manifest in manifests:
+            ref = kind_of(manifest).ref_of(manifest)
+            assert self.api.apply(ref.path, str(ref), manifest, {"fieldManager": "people", "force": "true"})
+
+    def _delete(self, ref):
+        self.api.send("DELETE", ref.path, str(ref))
+
+
+def _address(value):
+    """A declared address that is unsafe in a URL is bad config, so a broken one is only too short to exist."""
+    return f"{'x' if value in (None, BROKEN) else value}@acme-prod.iam.gserviceaccount.com"
