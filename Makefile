@@ -26,6 +26,8 @@ lint: .venv/installed-dev
 bench: .venv/installed-dev
 	$(BIN)/python -m benchmarks.spinnaker
 	$(BIN)/python -m benchmarks.certificates
+	$(BIN)/python -m benchmarks.inventory
+	$(BIN)/python -m benchmarks.proofs
 	$(BIN)/python -m benchmarks.scale
 
 docs: .venv/installed-dev

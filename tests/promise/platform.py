@@ -56,7 +56,9 @@ class Platform:
         self.values[domain, name] = value
         if domain == "spinnaker":
             self._delete(SECRET.ref(self.namespace, f"login-{name}"))
-            self._apply(*([world.secret(self.namespace, f"login-{name}", {"password": value})] if value else []))
+            self._apply(
+                *([world.secret(self.namespace, f"login-{name}", {"password": value})] if value else [])
+            )
         if name in DISCOVERED:
             self._apply(*self._source(domain, name, value))
 
@@ -191,5 +193,5 @@ class Platform:
 
 
 def _address(value):
-    """A declared address that is unsafe in a URL is bad config, so a broken one is only too short to exist."""
+    """One that is unsafe in a URL would be bad config, so a broken one is only too short to exist."""
     return f"{'x' if value in (None, BROKEN) else value}@acme-prod.iam.gserviceaccount.com"

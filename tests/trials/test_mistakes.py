@@ -190,7 +190,7 @@ def test_an_account_keeps_its_working_entry(project, admin, namespace, site, new
     assert "kubernetes.rejected" in project.up(*patches, fails=True).output
     assert set(configs().values()) == {good}
 
-    # A waiver lets another account rotate. A secret is spelt like a part of a tenant's name. Clouddriver moves.
+    # A waiver lets another account rotate, a secret is part of a tenant's name, and clouddriver moves.
     home.secret("second", config=rotated)
     home.secret("acme-images", config=admin.kubeconfig("revoked"))
     home.secret("laptop", config=kubeconfig(admin.api.server, **{"client-key": "/home/someone/key.pem"}))

@@ -1,8 +1,6 @@
 """Starts the ledgers of a stack from the first release, which kept none, from its state and our marks."""
 
 import json
-import shutil
-import subprocess
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache
@@ -12,7 +10,8 @@ import psutil
 
 from clearance.core.errors import ClearanceError
 from clearance.core.findings import error
-from clearance.core.types import Json, dig
+from clearance.core.state import export_resources, revealed
+from clearance.core.types import Json
 from clearance.kube.api import ApiError, Cause
 from clearance.kube.connection import KEY
 from clearance.kube.kinds import Kind, Ref
@@ -21,7 +20,6 @@ from clearance.planning.domain import Domain
 from clearance.planning.ledger import Place, Record, Stored
 from clearance.planning.ownership import marked_by
 
-_EXPORT_SECONDS = 120
 # What the first release had. Later components have had a ledger from their start.
 _DOMAINS = {
     "AzureClusterIdentity": "azure",
@@ -87,7 +85,7 @@ def _written(heir: Heir) -> Iterator[tuple[str, Place, Json]]:
 
 
 def _place(urn: str, resource: Json) -> Place | None:
-    retain, inputs = resource.get("retainOnDelete", False), _revealed(resource.get("inputs", {}))
+    retain, inputs = resource.get("retainOnDelete", False), revealed(resource.get("inputs", {}))
     if resource["type"].endswith("/clearance:Patch"):
         return Place(Ref.from_json(json.loads(inputs["target"])), urn.rpartition("/")[2], retain=retain)
     if not resource["type"].startswith("kubernetes:"):
@@ -99,37 +97,19 @@ def _place(urn: str, resource: Json) -> Place | None:
 
 def _described(resource: Json) -> Json:
     inputs = resource.get("inputs", {})
-    plain = _revealed(inputs)
+    plain = revealed(inputs)
     name = resource["urn"].split("::", 3)[3]
     return {"type": resource["type"], "name": name, "inputs": plain, "isSecret": plain != inputs}
 
 
-def _revealed(value: Any) -> Any:
-    if not isinstance(value, dict):
-        return value
-    if "plaintext" in value:
-        return _revealed(json.loads(value["plaintext"]))
-    return {key: _revealed(item) for key, item in value.items()}
-
-
 @cache
 def _state(stack: str) -> dict[str, Json]:
-    """The resources by URN. This runs in a provider, which has the engine's environment and folder."""
+    """This runs in a provider, which is the engine's descendant and has its environment and folder."""
     engine = next(
-        (p.exe() for p in psutil.Process().parents() if p.name() == "pulumi"), shutil.which("pulumi")
+        (parent.exe() for parent in psutil.Process().parents() if parent.name() == "pulumi"), "pulumi"
     )
-    command = [
-        engine or "pulumi",
-        "stack",
-        "export",
-        "--show-secrets",
-        "--non-interactive",
-        f"--stack={stack}",
-    ]
-    try:
-        done = subprocess.run(command, capture_output=True, check=True, timeout=_EXPORT_SECONDS)
-    except (OSError, subprocess.SubprocessError):
+    if (resources := export_resources(stack, program=engine)) is None:
         message = "The stack's state could not be read, so there is no telling what this run would remove."
         remedy = f"Make `pulumi stack export --show-secrets --stack {stack}` work in the project's folder."
-        raise ClearanceError(error("cluster.upgrade", KEY, message, remedy)) from None
-    return {r["urn"]: r for r in dig(json.loads(done.stdout), "deployment", "resources") or ()}
+        raise ClearanceError(error("cluster.upgrade", KEY, message, remedy))
+    return resources

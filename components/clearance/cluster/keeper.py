@@ -112,14 +112,10 @@ class Keeper:
         staying = staying_places(fate for some in fates.values() for fate in some)
         total, after = Aftermath(), [*self._absent.values(), *(r for d in done for r in d.executor.resources)]
         for holder, some in fates.items():
-            part = aftermath(some, session.declared, staying)
-            foreign = [
-                Place(ref) for ref in self._foreign.get(holder, ()) if str(ref) not in session.declared
-            ]
-            if kept := [
-                *part.kept,
-                *([Record(subject="", owner="", places=tuple(foreign))] if foreign else []),
-            ]:
+            part = aftermath(some, session.declared, staying).redacted(inputs.secrets)
+            places = (Place(ref) for ref in self._foreign.get(holder, ()) if str(ref) not in session.declared)
+            kept = [*part.kept, *(Record(subject="", owner="", places=(place,)) for place in places)]
+            if kept:
                 executor = (
                     holder
                     if isinstance(holder, PulumiExecutor)
@@ -128,8 +124,8 @@ class Keeper:
                 await _keep(executor, kept)
                 after += executor.resources
             total.doomed += part.doomed
-            total.findings += inputs.secrets.redact(part.findings)
-            total.lines += [PlanLine(x.mark, *map(inputs.secrets.mask, (x.name, x.text))) for x in part.lines]
+            total.findings += part.findings
+            total.lines += part.lines
         show(total.findings, session.resource)
         report(total.findings, total.lines, session.resource)
         deletes = [encode(ref.to_json()) for ref in dict.fromkeys(total.doomed)]

@@ -5,9 +5,7 @@ that is the sweep's work. `destroy` runs no program, so there it is the ledger's
 """
 
 import asyncio
-import base64
 import json
-import zlib
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -24,7 +22,7 @@ from clearance.core.types import Json
 from clearance.kube.kinds import Ref
 from clearance.kube.reader import Reader
 from clearance.planning.domain import load_domain
-from clearance.planning.ledger import Record, in_place, refs_in, uncovered
+from clearance.planning.ledger import Record, decode_records, encode_records, in_place, refs_in, uncovered
 from clearance.planning.ownership import Owner
 from clearance.planning.removal import deletable, sweep
 
@@ -56,7 +54,7 @@ class LedgerProvider(EchoProvider):
     @without_traceback()
     def check(self, _olds: Json, news: Json) -> dynamic.CheckResult:
         entry = wire.unpack(Entry, news["records"])
-        before = Remembered(_decoded(_olds.get("records")))
+        before = Remembered(decode_records(_olds.get("records")))
         is_reachable = isinstance(news["connection"], str)
         if entry.heir and is_reachable and not _olds.get("records"):
             reader = Reader(reconnect(news))
@@ -68,7 +66,7 @@ class LedgerProvider(EchoProvider):
                 live = Reader(reconnect(news)).find(refs_in(rest))
                 rest = in_place(rest, live, load_domain(entry.domain).entries)
         wire.send_reply(entry.reply, Remembered, before)
-        return dynamic.CheckResult(news | {"records": _encoded([*entry.records, *rest])}, [])
+        return dynamic.CheckResult(news | {"records": encode_records([*entry.records, *rest])}, [])
 
     def diff(self, _id: str, _olds: Json, _news: Json) -> dynamic.DiffResult:
         """Forgetting is no change, or the run after a removal would have one."""
@@ -79,25 +77,14 @@ class LedgerProvider(EchoProvider):
 
     @without_traceback()
     def delete(self, _id: str, _props: Json) -> None:
-        if refs := deletable(_decoded(_props["records"])):
+        if refs := deletable(decode_records(_props["records"])):
             with unless_abandoned():
                 sweep(reconnect(_props), refs, Owner(**json.loads(_props["owner"])))
 
 
 def _deletable(props: Json) -> dict[tuple[str, str], bool]:
-    records = reversed(_decoded(props.get("records")))
+    records = reversed(decode_records(props.get("records")))
     return {(r.subject, p.key): r.is_swept and not p.retain for r in records for p in r.places}
-
-
-def _encoded(records: Sequence[Record]) -> str:
-    """Compressed, since the engine writes the whole state at every step."""
-    return base64.b64encode(
-        zlib.compress(json.dumps(wire.to_json(list[Record], list(records))).encode())
-    ).decode()
-
-
-def _decoded(text: str | None) -> list[Record]:
-    return wire.from_json(list[Record], json.loads(zlib.decompress(base64.b64decode(text)))) if text else []
 
 
 class Ledger(dynamic.Resource, module="clearance", name="Ledger"):
@@ -118,4 +105,4 @@ class Ledger(dynamic.Resource, module="clearance", name="Ledger"):
         if reply := wire.take_reply(self._entry.reply, Remembered):
             return reply
         # `--target` has left it out, or mocks have echoed what we sent.
-        return Remembered(_decoded(None if stored == self._packed else stored))
+        return Remembered(decode_records(None if stored == self._packed else stored))

@@ -16,6 +16,8 @@ from pulumi.runtime import config, mocks, settings
 # The exit status by which a program tells Pulumi's Python host to add no error of its own.
 _ALREADY_REPORTED = 32
 _POLL_SECONDS = 0.02
+# Of the event loop. Each `apply` between an output and the resource that it declares takes a few.
+_TURNS = 500
 
 
 def is_mocked() -> bool:
@@ -63,7 +65,8 @@ async def program_is_registered() -> None:
     while root and (waiting := descendants(root) - done):
         await asyncio.gather(*(resource.urn.future() for resource in waiting))
         done |= waiting
-        await asyncio.sleep(_POLL_SECONDS)
+        for _ in range(_TURNS):
+            await asyncio.sleep(0)
         await program_has_run()
 
 

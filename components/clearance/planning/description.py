@@ -29,6 +29,8 @@ def describe(
         for subject in write.credentials:
             writes[subject].append(write)
     granted, former = _labels(remote), _labels(e for record in before for e in record.remote)
+    # The run may no longer know the secret that would mask these.
+    hidden = {entry.label for record in before for entry in record.remote if entry.is_secret}
     remembered = {record.subject for record in before if not record.is_inherited}
     lines = []
     for credential in (c for c in credentials if c.is_managed and run.reader):
@@ -40,7 +42,10 @@ def describe(
             phrases = list(_changes(credential, written, settled, run)) if written else []
             if subject in remembered or not credential.is_live:
                 phrases += [f"grants {label}" for label in sorted(granted[subject] - former[subject])]
-                phrases += [f"revokes {label}" for label in sorted(former[subject] - granted[subject])]
+                phrases += [
+                    f"revokes {label}" for label in sorted(former[subject] - granted[subject] - hidden)
+                ]
+                phrases += ["revokes [secret]"] * bool(hidden & former[subject] - granted[subject])
             if not phrases and (credential.is_live or not written):
                 continue
             phrases += ["proved"] * (subject in proved)
@@ -75,7 +80,8 @@ def _changes(
             content = write.body if isinstance(write, DesiredObject) else write.fields
             metadata = {key: value for key, value in content.get("metadata", {}).items() if value}
             if not contains(live, content | {"metadata": metadata}):
-                yield f"{write.ref} is {'updated' if live else 'created'}"
+                what = "" if write.key == credential.subject else f"{write.ref} is "
+                yield what + ("updated" if live else "created")
 
 
 def _why_held(credential: Credential) -> str:

@@ -1,10 +1,14 @@
 """What a stack remembers: which credentials it delivered, where, and for whom. No secret is part of it."""
 
+import base64
+import json
+import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from functools import cache
 
+from clearance.core import wire
 from clearance.core.credential import Credential
 from clearance.core.types import Json
 from clearance.kube.kinds import Ref
@@ -138,3 +142,13 @@ def in_place(
 
 def refs_in(records: Iterable[Record]) -> list[Ref]:
     return list({place.ref for record in records for place in record.places})
+
+
+def encode_records(records: Iterable[Record]) -> str:
+    """Compressed, since the engine writes the whole state at every step."""
+    text = json.dumps(wire.to_json(list[Record], list(records)))
+    return base64.b64encode(zlib.compress(text.encode())).decode()
+
+
+def decode_records(text: str | None) -> list[Record]:
+    return wire.from_json(list[Record], json.loads(zlib.decompress(base64.b64decode(text)))) if text else []

@@ -7,6 +7,7 @@ from typing import Any
 from clearance.core.errors import ClearanceError
 from clearance.core.findings import Finding, error, warning
 from clearance.core.planlines import Mark, PlanLine
+from clearance.core.redaction import Secrets
 from clearance.kube.api import Api, ApiError
 from clearance.kube.kinds import Ref
 from clearance.kube.reader import Reader
@@ -108,6 +109,10 @@ class Aftermath:
     findings: list[Finding] = field(default_factory=list)
     lines: list[PlanLine] = field(default_factory=list)
 
+    def redacted(self, secrets: Secrets) -> "Aftermath":
+        lines = [PlanLine(line.mark, secrets.mask(line.name), secrets.mask(line.text)) for line in self.lines]
+        return replace(self, findings=secrets.redact(self.findings), lines=lines)
+
 
 def aftermath(fates: Sequence[Fate], declared: Set[str], staying: Set[str]) -> Aftermath:
     """`declared` are the keys of all writes, and `staying` those of the places of all fates that stay."""
@@ -124,7 +129,9 @@ def aftermath(fates: Sequence[Fate], declared: Set[str], staying: Set[str]) -> A
         is_rewritten = any(p.shared and p.key in declared for p in record.places)
         if fate.goes and (going or is_rewritten):
             revoked = [
-                f"revokes {entry.label}" for entry in record.remote if entry.label and not entry.retain
+                f"revokes {entry.label}"
+                for entry in record.remote
+                if entry.label and not (entry.retain or entry.is_secret)
             ]
             after.lines.append(PlanLine(Mark.REMOVED, record.label, "; ".join([fate.reason, *revoked])))
         elif not fate.goes and (free or is_rewritten):

@@ -1,6 +1,6 @@
 """The decisions and live checks of a run, without the engine and without any write."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -21,11 +21,16 @@ from clearance.kube.connection import KEY, Connection, has_ambient_cluster, loca
 from clearance.kube.reader import Reader
 from clearance.planning.domain import Domain, Files, load_domain
 from clearance.planning.evaluate import DryExecutor, at_once, evaluate
+from clearance.planning.ledger import Record
 from clearance.planning.ownership import Owner
 from clearance.planning.plan import Plan
+from clearance.planning.removal import aftermath, staying_places
 from clearance.planning.run import Run
-from clearance.stack.config import DOMAINS, NAMESPACE, parse_stack
+from clearance.stack.config import DOMAINS, NAMESPACE, StackConfig, parse_stack
 from clearance.stack.file import StackFile
+
+Ledgers = Mapping[str, Sequence[Record]]
+"""By domain, what the stack has delivered. Without them, no removal can be foreseen."""
 
 
 @dataclass
@@ -47,8 +52,26 @@ class Audit:
         self.plan += other.plan
 
 
-def audit_stack(file: StackFile, decrypted: Json | None, *, offline: bool) -> Audit:
+def audit_stack(
+    file: StackFile, decrypted: Json | None, *, offline: bool, ledgers: Ledgers | None = None
+) -> Audit:
     """`decrypted` is the config from the Pulumi CLI. Without it, `secure:` values are unknown."""
+    config, run, audit = open_stack(file, decrypted, offline=offline)
+    ledgers = ledgers or {}
+    for name, section in config.domains.items():
+        domain = load_domain(name)
+        part = audit_domain(domain, section, run, ledgers.get(name, ()))
+        if not part.fatal:
+            part.findings.append(ok("config.valid", domain.key, "This section is well formed."))
+        audit.add(part, partial(file.locate, key=domain.key))
+    for name in sorted(ledgers.keys() - config.domains.keys()):
+        absent = replace(load_domain(name), plan=lambda _config, _run: Plan())
+        audit.add(audit_domain(absent, None, run, ledgers[name]))
+    return replace(audit, fatal=run.secrets.redact(audit.fatal))
+
+
+def open_stack(file: StackFile, decrypted: Json | None, *, offline: bool) -> tuple[StackConfig, Run, Audit]:
+    """The stack's config, a run on its cluster, and what came up on the way."""
     values = file.config() if decrypted is None else decrypted
     ours = [path for path in file.secure_paths() if str(path[0]).startswith(f"{NAMESPACE}:")]
     audit = Audit([] if decrypted is not None else _undecrypted(file, ours))
@@ -67,13 +90,7 @@ def audit_stack(file: StackFile, decrypted: Json | None, *, offline: bool) -> Au
     )
     run, connecting = _connect(run, config.cluster)
     audit.add(connecting, partial(file.locate, key=KEY))
-    for name, section in config.domains.items():
-        domain = load_domain(name)
-        part = audit_domain(domain, section, run)
-        if not part.fatal:
-            part.findings.append(ok("config.valid", domain.key, "This section is well formed."))
-        audit.add(part, partial(file.locate, key=domain.key))
-    return replace(audit, fatal=run.secrets.redact(audit.fatal))
+    return config, run, audit
 
 
 def audit_files(files: Files, *, offline: bool) -> Audit:
@@ -118,11 +135,11 @@ def _connect(run: Run, config: ClusterConfig) -> tuple[Run, Audit]:
     return replace(run, connection=connection, reader=Reader(api)), Audit([answered])
 
 
-def audit_domain(domain: Domain[Any], config: Any, run: Run) -> Audit:
+def audit_domain(domain: Domain[Any], config: Any, run: Run, remembered: Sequence[Record] = ()) -> Audit:
     run, unread = replace(run, secrets=domain.with_respellings(run.secrets)), []
     try:
         try:
-            outcome = at_once(evaluate(domain, config, run, DryExecutor()))
+            outcome = at_once(evaluate(domain, config, run, DryExecutor(remembered)))
         except ApiError as failure:
             # What may not be read is skipped, and the rules that need no cluster still apply.
             unread.append(run.unreadable(failure))
@@ -131,8 +148,10 @@ def audit_domain(domain: Domain[Any], config: Any, run: Run) -> Audit:
             )
     except ClearanceError as failure:
         return Audit(fatal=run.secrets.redact(failure.findings))
-    findings = [*run.secrets.redact(unread), *outcome.verdict.findings, *outcome.notices]
-    return Audit(findings, [], list(outcome.verdict.credentials), list(outcome.lines))
+    declared = {write.key for write in outcome.settled.writes}
+    after = aftermath(outcome.fates, declared, staying_places(outcome.fates)).redacted(run.secrets)
+    findings = [*run.secrets.redact(unread), *outcome.verdict.findings, *outcome.notices, *after.findings]
+    return Audit(findings, [], list(outcome.verdict.credentials), [*outcome.lines, *after.lines])
 
 
 def _undecrypted(file: StackFile, paths: list[KeyPath]) -> list[Finding]:

@@ -8,15 +8,25 @@ from pathlib import Path
 from clearance.core.config import suggest
 from clearance.core.errors import ClearanceError
 from clearance.core.findings import Severity, error
+from clearance.core.state import export_resources, revealed
 from clearance.core.types import Json
-from clearance.stack.audit import Audit, audit_stack
+from clearance.planning.ledger import decode_records
+from clearance.stack.audit import Audit, Ledgers, audit_stack
 from clearance.stack.file import Project, StackFile
+from clearance.stack.sections import DOMAINS
 from clearance.stack.slips import lost_config
 
 _DECRYPT_SECONDS = 60
 
 
 def audit_named_stack(stack: str, folder: Path, *, offline: bool) -> Audit:
+    file, decrypted = read_named_stack(stack, folder, offline=offline)
+    ledgers = None if offline else _ledgers(stack, file.project)
+    return audit_stack_file(file, decrypted, offline=offline, ledgers=ledgers)
+
+
+def read_named_stack(stack: str, folder: Path, *, offline: bool) -> tuple[StackFile, Json | None]:
+    """Its file, and its config with the secrets if they can be decrypted."""
     project = Project.around(folder)
     path = project.stack_path(stack)
     if not path.is_file():
@@ -27,16 +37,28 @@ def audit_named_stack(stack: str, folder: Path, *, offline: bool) -> Audit:
         )
     file = StackFile.read(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
     # A backend or a key service is a connection too.
-    decrypted = _decrypt(stack, project) if file.needs_pulumi and not offline else None
-    return audit_stack_file(file, decrypted, offline=offline)
+    return file, _decrypt(stack, project) if file.needs_pulumi and not offline else None
 
 
-def audit_stack_file(file: StackFile, decrypted: Json | None, *, offline: bool) -> Audit:
-    audit = audit_stack(file, decrypted, offline=offline)
+def audit_stack_file(
+    file: StackFile, decrypted: Json | None, *, offline: bool, ledgers: Ledgers | None = None
+) -> Audit:
+    audit = audit_stack(file, decrypted, offline=offline, ledgers=ledgers)
     # Without the state, a new stack cannot be told from one whose file was cut short.
     if not file.imports_environment and (lost := lost_config(file, file.config())):
-        audit.findings.append(replace(lost, severity=Severity.WARNING))
+        audit.findings.append(
+            lost if any((ledgers or {}).values()) else replace(lost, severity=Severity.WARNING)
+        )
     return audit
+
+
+def _ledgers(stack: str, project: Project) -> Ledgers:
+    """Those of the program's own components, whose names are their domains'. Empty without the state."""
+    return {
+        urn.rpartition("/")[2]: decode_records(revealed(resource["inputs"]["records"]))
+        for urn, resource in (export_resources(stack, project.folder) or {}).items()
+        if "/clearance:Ledger::cluster/" in urn and urn.rpartition("/")[2] in DOMAINS
+    }
 
 
 def _decrypt(stack: str, project: Project) -> Json | None:

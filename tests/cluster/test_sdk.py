@@ -1,0 +1,84 @@
+"""What we take from the SDK beyond its documented interface. A new SDK that changes it fails here."""
+
+import asyncio
+import signal
+import sys
+import traceback
+
+import pulumi
+from pulumi.runtime.sync_await import _sync_await
+
+from clearance.cluster import sdk
+from tests.support.mocks import run_mocked
+
+
+def component(name, **options):
+    return pulumi.ComponentResource("test:index:Thing", name, None, pulumi.ResourceOptions(**options))
+
+
+def test_protection_children_and_state_are_those_of_the_program():
+    def program():
+        guarded, plain = component("guarded", protect=True), component("plain")
+        child = component("child", parent=guarded)
+        grandchild = component("grandchild", parent=child)
+        assert [sdk.is_protected(resource) for resource in (grandchild, plain)] == [True, False]
+        assert sdk.descendants(guarded) == {child, grandchild}
+        assert (sdk.is_mocked(), sdk.program_state("test")) == (True, {})
+        sdk.program_state("test")["seen"] = True
+        assert sdk.program_state("test") == {"seen": True}
+
+    run_mocked(program)
+    run_mocked(program)
+
+
+def test_an_unknown_and_the_whole_config_can_be_seen(monkeypatch):
+    monkeypatch.setenv("PULUMI_CONFIG", '{"other:key": "value"}')
+    assert (sdk.is_unknown(pulumi.UNKNOWN), sdk.is_unknown("")) == (True, False)
+    assert sdk.config_values()["other:key"] == "value"
+
+
+def test_waiting_outlasts_a_blocking_invoke_and_resources_that_come_late():
+    events = []
+
+    async def wait():
+        await sdk.program_has_run()
+        events.append("ran")
+        await sdk.program_is_registered()
+        events.append("registered")
+
+    def program():
+        pulumi.export("waited", pulumi.Output.from_input(asyncio.ensure_future(wait())))
+        _sync_await(asyncio.sleep(0.05))
+        events.append("last line")
+        component("first").urn.apply(lambda _: component("late").urn.apply(lambda _: events.append("late")))
+
+    run_mocked(program)
+    assert events.index("last line") < events.index("ran")
+    assert events[-1] == "registered"
+
+
+def test_the_users_interrupt_is_taken_only_while_a_check_is_pending(monkeypatch):
+    monkeypatch.setattr(sys, "orig_argv", ["python", "pulumi-language-python-exec"])
+    before, handlers = signal.getsignal(signal.SIGINT), []
+
+    def program():
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        with sdk.ending_quietly():
+            with sdk.ending_quietly():
+                pass
+            handlers.append(signal.getsignal(signal.SIGINT))
+        handlers.append(signal.getsignal(signal.SIGINT))
+
+    run_mocked(program)
+    signal.signal(signal.SIGINT, before)
+    assert [handler is signal.default_int_handler for handler in handlers] == [False, True]
+
+
+def test_a_providers_failure_can_be_formatted_without_its_traceback(monkeypatch):
+    monkeypatch.setattr("sys.tracebacklimit", 1000, raising=False)
+    sdk.hide_tracebacks()
+    try:
+        int("x")
+    except ValueError:
+        text = traceback.format_exc()
+    assert text.startswith("ValueError")
