@@ -15,11 +15,11 @@ from clearance.core.findings import Severity
 from clearance.core.unknown import b64
 from clearance.spinnaker.prove.cloudfoundry import login_host
 from clearance.spinnaker.prove.web import basic
-from tests.spinnaker.support import check, docker, only, passed, provider, service
+from tests.spinnaker.stores import PASSWORD, assert_store, logs_in_with
+from tests.spinnaker.support import check, only, provider, service
 from tests.support.servers import Reply, serve
 from tests.support.sites import checks
 
-PASSWORD = "p&ss=w0rd+marker"
 REGION = "eu-west-1"
 LAMBDA = {
     "accountId": "012345678901",
@@ -105,32 +105,22 @@ def test_lambda_without_any_credentials_is_skipped(aws_endpoint):
     )
 
 
-def logs_in_with(reference):
-    """The findings for a registry that accepts `PASSWORD` alone."""
-
-    def answer(request):
-        is_valid = request.headers["Authorization"] == basic("u", PASSWORD)
-        return Reply() if is_valid else Reply(401, headers={"WWW-Authenticate": "Basic"})
-
-    with serve(answer) as server:
-        account = docker("r", server.url, username="u", password=f"encrypted:{reference}")
-        findings = check(account, validation={"timeoutSeconds": 60})
-    assert PASSWORD not in str(findings)
-    return findings
-
-
-def assert_store(found, *missing):
-    for reference in found:
-        assert {"reference.found", "docker.access"} <= {*passed(logs_in_with(reference))}
-    for reference in missing:
-        assert checks(logs_in_with(reference)) == ["reference.missing"]
-
-
 def test_s3(aws):
     aws("s3").create_bucket(Bucket="bucket", CreateBucketConfiguration={"LocationConstraint": REGION})
     aws("s3").put_object(Bucket="bucket", Key="a:b.yml", Body=json.dumps({"hub": {"password": PASSWORD}}))
     place = f"s3!r:{REGION}!b:bucket"
     assert_store([f"{place}!f:a:b.yml!k:hub.password"], f"{place}!f:a:b.yml!k:hub", f"{place}!f:absent")
+
+
+def test_a_stored_number_is_no_text_except_to_secrets_manager(aws):
+    aws("s3").create_bucket(Bucket="bucket", CreateBucketConfiguration={"LocationConstraint": REGION})
+    aws("s3").put_object(Bucket="bucket", Key="f", Body="pin: 0123\nflag: no\n")
+    for key in ("pin", "flag"):
+        assert (
+            "quotes" in only(logs_in_with(f"s3!r:{REGION}!b:bucket!f:f!k:{key}"), "reference.invalid").remedy
+        )
+    aws("secretsmanager").create_secret(Name="json", SecretString=json.dumps({"pin": 123}))
+    assert only(logs_in_with(f"secrets-manager!r:{REGION}!s:json!k:pin"), "reference.found")
 
 
 def test_secrets_manager(aws):

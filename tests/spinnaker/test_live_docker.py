@@ -80,6 +80,7 @@ def test_basic_flow_on_the_real_registry(tmp_path):
         }
         findings = check(docker("r", url, **LOGIN, repositories=["untagged", "absent", "team/app"]))
         assert checks(findings) == ["docker.tags"] * 2
+        assert "docker.catalog" in passed(check(docker("r", f"{url}/v2/", **LOGIN)))
         padded = check(docker("r", url, username="ci", password="correct horse\n"))
         assert "line break" in only(padded, "docker.rejected").message
         assert checks(check(docker("r", url))) == ["docker.rejected"]
@@ -117,13 +118,46 @@ def test_bearer_flow_on_the_real_registry(tmp_path, field):
             assert "docker.tags" in passed(check(docker("r", url, repositories=["public"])))
             assert checks(check(docker("r", url, repositories=["private"]))) == ["docker.forbidden"]
             assert checks(check(docker("r", url, username="ci", password="wrong"))) == ["docker.rejected"]
+            assert checks(check(docker("r", url, **LOGIN))) == ["docker.catalog"]
+            assert tokens.requests[-1].query["scope"] == "registry:catalog:*"
 
 
 def test_null_tags_are_no_tags():
     with serve(lambda request: Reply(body={"tags": None})) as server:
         findings = check(docker("r", server.url, repositories=["a b?c"]))
     assert "has no tags" in only(findings, "docker.tags").message
+    assert checks(findings, Severity.WARNING) == ["docker.tags"]
     assert [request.target for request in server.requests] == ["/v2/a%20b%3Fc/tags/list?n=1"]
+
+
+@pytest.mark.parametrize(
+    ("reply", "severity"),
+    [
+        (Reply(body={"repositories": ["app"]}), Severity.OK),
+        (Reply(body={"repositories": []}), Severity.WARNING),
+        (Reply(403), Severity.ERROR),
+        (Reply(404), Severity.ERROR),
+    ],
+)
+def test_the_catalog_is_requested_where_clouddriver_would(reply, severity):
+    with serve(lambda request: reply if request.path == "/v2/_catalog" else Reply()) as server:
+        listed = docker("listed", server.url) | {"settings": {"catalogFile": "/catalog.json"}}
+        findings = check(docker("r", server.url), listed)
+    catalog = only(findings, "docker.catalog")
+    assert (catalog.subject, catalog.severity) == ("account/r", severity)
+
+
+def test_a_login_that_was_never_asked_for_is_not_called_accepted():
+    with serve(lambda request: Reply()) as server:
+        assert "no login was sent" in only(check(docker("r", server.url, **LOGIN)), "docker.access").message
+
+
+def test_a_docker_config_file_is_no_login():
+    with serve(lambda request: Reply(401, headers={"WWW-Authenticate": "Basic"})) as server:
+        entry = {"address": server.url, "dockerconfigFile": "/config.json"}
+        findings = check({"name": "r", "type": "DockerRegistry", "settings": entry})
+    assert "anonymous" in only(findings, "docker.rejected").message
+    assert checks(findings, Severity.WARNING) == ["account.ignored-setting"]
 
 
 def test_https_is_assumed_and_insecure_concerns_one_account_alone(tmp_path, monkeypatch):

@@ -33,6 +33,34 @@ def test_without_namespaces_the_namespaces_must_be_listable(admin, namespace, po
     assert "kubernetes.access" in passed(check(kubernetes("a", {"namespaces": None}, kubeconfig=wide)))
 
 
+def test_an_account_that_may_be_written_to_must_be_able_to_deploy(admin, new_namespace):
+    def verdict(verbs, permissions, **settings):
+        namespace = new_namespace()
+        config = limited_kubeconfig(admin, namespace, rule("pods"), rule("deployments", verbs))
+        account = kubernetes("a", {"namespaces": [namespace], **settings}, kubeconfig=config)
+        findings = check(account | {"permissions": permissions})
+        return [(f.severity, f.message.partition("credential ")[2]) for f in findings if "deploy" in f.check]
+
+    writable = {"READ": ["ops"], "WRITE": ["ops"]}
+    [(severity, words)] = verdict("get create patch", writable)
+    assert (severity, words.startswith("may get, create, patch deployments in test-")) == (Severity.OK, True)
+    [(severity, words)] = verdict("create", {})
+    assert (severity, words.startswith("may not get, patch deployments in test-")) == (Severity.WARNING, True)
+    assert verdict("get", {"READ": ["dev"]}) == []
+    assert "jobs" in verdict("get create patch", writable, kinds=["job"])[0][1]
+
+
+def test_a_namespace_that_does_not_exist_is_a_warning_where_that_can_be_seen(admin, namespace):
+    for resources, warned in (("pods", False), ("pods namespaces", True)):
+        config = limited_kubeconfig(admin, namespace, rule(resources), cluster_wide=True)
+        findings = check(kubernetes("a", {"namespaces": [namespace, "shopp"]}, kubeconfig=config))
+        messages = [f.message for f in findings if f.check == "kubernetes.namespace"]
+        assert (checks(findings), messages) == (
+            [],
+            ["`namespaces` lists what the cluster does not have: shopp."] * warned,
+        )
+
+
 def test_rejected_untrusted_and_unreachable_are_told_apart(admin):
     with closed_port() as port, serve(lambda request: Reply(body=b"<html>")) as website:
         findings = check(
@@ -114,4 +142,5 @@ def test_a_service_account_is_checked_by_access_review_without_a_token(operated)
     # Returns once the authorizer has caught up with the roles before it.
     limited_kubeconfig(operated.admin, operated.name, rule("pods"))
     assert "kubernetes.access" in passed(verdict(operated.name))
+    assert "ServiceAccount/" in only(verdict(operated.name), "kubernetes.deploy").message
     assert checks(verdict("default")) == checks(verdict()) == ["kubernetes.forbidden"]

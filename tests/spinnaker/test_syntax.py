@@ -79,13 +79,21 @@ def test_declared_accounts(accounts, errors):
         "s3!b:b!f:f",
         "k8s!n:a!n:b!k:c",
         "k8s!n:a!k:",
-        "gcs!b:b!f:f!x:y",
+        "k8s!n:a!k:b!x:y",
+        "gcs!b:b!f:f!word",
+        "noop!v:a!b",
         "secrets-manager!r:r!s:s!k:k",
     ],
 )
 def test_malformed_references(rest):
     with pytest.raises(InvalidReferenceError):
         parse_reference(f"encryptedFile:{rest}")
+
+
+@pytest.mark.parametrize("rest", ["v:a!b:c", "v:b!v:a", "v:a!"])
+def test_what_kork_tolerates_is_read_as_kork_reads_it(rest):
+    reference = parse_reference(f"encrypted:noop!{rest}")
+    assert (reference.parameters, len(reference.oddities)) == ({"v": "a"}, 1)
 
 
 _VALUE = st.text(min_size=1).filter(lambda text: text.isprintable() and "!" not in text)

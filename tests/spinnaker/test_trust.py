@@ -97,7 +97,8 @@ def wishes(server, program, users, tmp_path):
 
 
 def assert_all_refused(findings, wishes, server, tmp_path):
-    refused = {f.subject for f in findings if f.check in ("validation.untrusted", "kubernetes.login")}
+    reasons = ("validation.untrusted", "kubernetes.login", "kubernetes.kubeconfig")
+    refused = {f.subject for f in findings if f.check in reasons}
     assert len(refused) == sum(map(len, wishes.values()))
     assert (server.requests, (tmp_path / "ran").exists()) == ([], False)
 
@@ -144,7 +145,7 @@ def test_a_secret_is_untrusted_even_when_the_stack_names_it(operated, server, us
     )
     assert checks(findings, Severity.SKIPPED).count("validation.untrusted") == 2
     assert not (tmp_path / "ran").exists()
-    assert [request.headers["Authorization"] for request in server.requests] == [None, basic("u", nested)]
+    assert {request.headers["Authorization"] for request in server.requests} == {None, basic("u", nested)}
 
 
 def test_no_reference_reaches_another_namespace(operated, new_namespace, server):

@@ -5,11 +5,16 @@ from typing import Any
 
 from clearance.core.types import Json, KeyPath, dotted
 from clearance.core.unknown import digest
-from clearance.spinnaker.read.references import NOOP, has_placeholder, is_relative_path, names_file
+from clearance.spinnaker.model.spring import REFERENCE_PREFIXES, has_placeholder
+from clearance.spinnaker.read.references import NOOP, is_relative_path, names_file
 from clearance.spinnaker.read.resolve import FILE_SETTINGS
-from clearance.spinnaker.read.springfile import CONFIG_FOLDER, PROFILE, dump
+from clearance.spinnaker.read.springfile import CONFIG_FOLDER, FILE, PROFILE, dump
 
 ATTACHMENT_PREFIX = f"clouddriver-{PROFILE}.file-"
+
+
+def is_our_key(key: str) -> bool:
+    return key == FILE or key.startswith(ATTACHMENT_PREFIX)
 
 
 class Rendered:
@@ -57,12 +62,16 @@ class Rendered:
         if not isinstance(value, str) or value not in self._known:
             return False
         # Clouddriver has a `noop` engine too, but reads only the form with a parameter.
-        return key in FILE_SETTINGS if is_relative_path(value) else f":{NOOP}!v:" not in value
+        return (
+            key in FILE_SETTINGS
+            if is_relative_path(value)
+            else not value.partition(":")[2].startswith(f"{NOOP}!v:")
+        )
 
     def _text(self, value: str, path: KeyPath) -> str:
         text = self._known[value].decode(errors="replace")
         if text.encode() != self._known[value]:
             self.binary.append(dotted(path))
-        elif has_placeholder(text) or text.startswith(("encrypted:", "encryptedFile:")):
+        elif has_placeholder(text) or text.startswith(REFERENCE_PREFIXES):
             self.rewritten.append(dotted(path))
         return text

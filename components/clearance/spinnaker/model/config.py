@@ -1,20 +1,36 @@
 """The `clearance:spinnaker` section."""
 
 import re
-from typing import Annotated, Any
+from dataclasses import replace
+from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, field_validator
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
 from clearance.core.config import ConfigModel, invalid, rule, suggest
 from clearance.core.names import Known, Namespace
+from clearance.core.types import Json
 from clearance.kube.kinds import Kind
 from clearance.spinnaker.model.policy import AccountValidation, ValidationConfig
-from clearance.spinnaker.model.providers import BY_TYPE
+from clearance.spinnaker.model.providers import BY_TYPE, PROVIDERS
+from clearance.spinnaker.model.providers.aws import ACCOUNT_ID
+from clearance.spinnaker.model.providers.base import VERBS
+from clearance.spinnaker.model.spring import REFERENCE_PREFIXES
+from clearance.spinnaker.model.urls import ENCODE_LOGIN, host_of
 
 KEY = "clearance:spinnaker"
 DEFAULT_NAMESPACE = "spinnaker"
 SPINNAKER_ACCOUNT = Kind("spinnaker.io/v1alpha2", "SpinnakerAccount", "spinnakeraccounts")
 SPINNAKER_SERVICE = Kind("spinnaker.io/v1alpha2", "SpinnakerService", "spinnakerservices")
+ARMORY_GROUP = "spinnaker.armory.io"
+
+
+def in_every_group(kind: Kind) -> tuple[Kind, Kind]:
+    """Armory's operator has the same kinds in a group of its own."""
+    return kind, replace(kind, api_version=f"{ARMORY_GROUP}/v1alpha2")
+
+
+def in_group_of(kind: Kind, manifest: Json) -> Kind:
+    return in_every_group(kind)[str(manifest.get("apiVersion")).startswith(f"{ARMORY_GROUP}/")]
 
 
 def _spelt_as(what: str, *words: str) -> AfterValidator:
@@ -26,9 +42,18 @@ def _spelt_as(what: str, *words: str) -> AfterValidator:
     return AfterValidator(validate)
 
 
+_HeaderName = Annotated[
+    str,
+    rule(re.compile(r"[-\w]+", re.ASCII).fullmatch, "This is no header's name.", "Use letters and dashes."),
+]
+_HeaderValue = Annotated[
+    str, rule(re.compile(r"[ -~]*").fullmatch, "A header cannot carry this.", "Use one line of ASCII.")
+]
+
+
 def is_account_name(text: str) -> bool:
     """Spring would rewrite a placeholder or a reference, and the account would get another name."""
-    is_rewritten = "${" in text or text.startswith(("encrypted:", "encryptedFile:"))
+    is_rewritten = "${" in text or text.startswith(REFERENCE_PREFIXES)
     return 0 < len(text) <= 253 and text.isprintable() and text == text.strip() and not is_rewritten
 
 
@@ -65,7 +90,7 @@ class DockerRegistry(ConfigModel):
     """A registry that speaks the distribution API."""
 
     address: str = Field(min_length=1)
-    """The host, with https assumed, or a URL."""
+    """A URL, or a host, which gets `https://`."""
     username: str | None = None
     """Leave it out, with the password, for anonymous access."""
     password: str | None = Field(default=None, repr=False)
@@ -104,7 +129,7 @@ class Aws(ConfigModel):
 
     account_id: Annotated[
         str,
-        rule(re.compile(r"[0-9]{12}").fullmatch, "An account id has 12 digits.", "Keep any leading zeros."),
+        rule(ACCOUNT_ID.fullmatch, "An account id has 12 digits.", "Keep any leading zeros."),
     ]
     """Twelve digits, in quotes."""
     assume_role: str | None = None
@@ -151,8 +176,20 @@ class CloudFoundry(ConfigModel):
     """Accept any TLS certificate."""
 
 
+def _typed_settings(schema: Json) -> None:
+    schema["allOf"] = [
+        {
+            "if": {"properties": {"type": {"const": provider.type}}},
+            "then": {"properties": {"settings": provider.shape.schema()}},
+        }
+        for provider in PROVIDERS
+    ]
+
+
 class AccountConfig(ConfigModel):
     """A SpinnakerAccount's spec, plus its name."""
+
+    model_config = ConfigDict(json_schema_extra=_typed_settings)
 
     name: Annotated[
         Known,
@@ -177,9 +214,9 @@ class AccountConfig(ConfigModel):
     """For the type `Google`."""
     cloudfoundry: CloudFoundry | None = None
     """For the type `CloudFoundry`."""
-    permissions: dict[
-        Annotated[str, _spelt_as("permission", "READ", "WRITE", "EXECUTE", "CREATE")], tuple[str, ...]
-    ] = Field(default_factory=dict)
+    permissions: dict[Annotated[str, _spelt_as("permission", *VERBS)], tuple[str, ...]] = Field(
+        default_factory=dict
+    )
     """Roles by `READ`, `WRITE`, `EXECUTE` and `CREATE`. Without any, the account is open to all."""
     settings: dict[str, Any] = Field(default_factory=dict, repr=False)
     """Any other keys of clouddriver's account. They cannot override the name or the auth."""
@@ -192,6 +229,17 @@ class AccountConfig(ConfigModel):
         if isinstance(value, dict) and len({str(key).upper() for key in value}) < len(value):
             raise invalid("A permission is given twice, in different letter case.", "Merge the two lists.")
         return value
+
+
+class Confirm(ConfigModel):
+    """How `up` makes sure that clouddriver took a changed file. If it did not, the old file is put back."""
+
+    url: Annotated[str, rule(host_of, "This is not an http or https URL.", ENCODE_LOGIN)] | None = None
+    """Gate or clouddriver, whose live accounts are then compared with ours. Default: the rollout alone."""
+    headers: dict[_HeaderName, _HeaderValue] = Field(default_factory=dict, repr=False)
+    """Sent to `url`, such as `Authorization`."""
+    timeout_seconds: float = Field(default=600, gt=0, le=3600)
+    """The time that clouddriver may take to come up."""
 
 
 class SpinnakerConfig(ConfigModel):
@@ -209,6 +257,8 @@ class SpinnakerConfig(ConfigModel):
     """Write the file even though it hides or erases accounts that are configured elsewhere."""
     restart: bool = True
     """Roll clouddriver when the file changes."""
+    confirm: Confirm | None = None
+    """Wait for clouddriver after a change, and go back if it fails. `{}` waits for the rollout alone."""
     validation: ValidationConfig = Field(default_factory=ValidationConfig)
     """What is checked, and what an error does."""
 
@@ -218,6 +268,12 @@ class SpinnakerConfig(ConfigModel):
         if not value or not isinstance(value, dict | str):
             raise invalid("Expected a path or a mapping.", "Give the path of a SpinnakerService manifest.")
         return value
+
+    @model_validator(mode="after")
+    def _confirmable(self) -> Self:
+        if self.confirm and not self.restart:
+            raise invalid("`confirm` waits for a restart, which `restart: false` prevents.", "Remove one.")
+        return self
 
     @property
     def manages_accounts(self) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from clearance.core.findings import Finding, error, ok, skipped
+from clearance.spinnaker.model.providers.aws import role_arn
 from clearance.spinnaker.prove import sdk
 from clearance.spinnaker.prove.context import Context
 from clearance.spinnaker.prove.web import unreachable
@@ -20,9 +21,8 @@ def prepare(context: Context) -> Callable[[], list[Finding]]:
     if not all(keys.values()):
         context.require_trust("assume a role with this machine's credentials")
         keys = {}
-    role = context.text("assumeRole")
     request = {
-        "RoleArn": role if role.startswith("arn:") else f"arn:aws:iam::{context.text('accountId')}:{role}",
+        "RoleArn": role_arn(context.text("accountId"), context.text("assumeRole")),
         "RoleSessionName": "Spinnaker",
     }
     if external_id := context.text("externalId"):

@@ -15,9 +15,11 @@ from clearance.core.unknown import is_unknown
 from clearance.core.yamlfile import read_bytes
 from clearance.kube.api import Api
 from clearance.spinnaker.decide.job import Job, StopError
+from clearance.spinnaker.model.shapes import FLAG
+from clearance.spinnaker.model.spring import has_placeholder
 from clearance.spinnaker.prove import stores
 from clearance.spinnaker.prove.web import Web
-from clearance.spinnaker.read.references import K8S, has_placeholder, parse_reference
+from clearance.spinnaker.read.references import K8S, parse_reference
 
 _QUOTED_SETTINGS = (
     "accountId",
@@ -52,6 +54,8 @@ class Context:
     """Secret values of settings that findings name, such as an `address` that is a reference."""
     borrowed: set[str] = field(default_factory=set)
     """The settings that led to a file on this machine, which clouddriver does not get."""
+    remarks: list[Finding] = field(default_factory=list)
+    """What gathering the credentials brought up. It is reported even if the check ends early."""
 
     @property
     def seconds(self) -> float:
@@ -78,10 +82,18 @@ class Context:
 
     def texts(self, key: str) -> list[str]:
         listed = self.job.entry.get(key) or []
-        return [self._resolved(key, item) for item in ([listed] if isinstance(listed, str) else listed)]
+        if isinstance(listed, list):
+            return [self._resolved(key, item) for item in listed]
+        parts = [part.strip() for part in self._resolved(key, listed).split(",")]
+        self.quotable += parts
+        return parts
 
     def flag(self, key: str) -> bool:
-        return self.text(key).lower() == "true"
+        return FLAG.tidy(self.text(key)) is True
+
+    def was_fetched(self, key: str) -> bool:
+        """Whether the rules could not see the value, since it is in a store or in a file of this machine."""
+        return self.job.entry.get(key) in self.obtained
 
     def file(self, key: str) -> str:
         """The contents of the file that a setting names."""

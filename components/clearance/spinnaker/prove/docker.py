@@ -7,11 +7,12 @@ from functools import partial
 from urllib.parse import quote, urlencode, urljoin, urlsplit
 
 from clearance.core.concurrency import Task, run_tasks
-from clearance.core.findings import Finding, error, ok, skipped, warning
+from clearance.core.findings import Finding, error, ok, warning
 from clearance.core.http import Response
 from clearance.core.internet import server_of
 from clearance.core.types import dig
 from clearance.spinnaker.decide.job import StopError
+from clearance.spinnaker.model.providers.docker import address_faults, with_scheme
 from clearance.spinnaker.prove.context import Context
 from clearance.spinnaker.prove.web import basic
 
@@ -36,12 +37,12 @@ def parse_challenges(header: str) -> dict[str, dict[str, str]]:
 
 
 def prepare(context: Context) -> Callable[[], list[Finding]]:
-    if context.job.entry.get("dockerconfigFile"):
-        raise StopError(skipped("docker.login", "", "Not checked: the login is in a `dockerconfigFile`."))
-    address = context.text("address").strip().rstrip("/")
-    address = address if "://" in address else f"https://{address}"
-    if not _is_url(address):
-        raise StopError(error("account.invalid", "", "`address` is not a host or a URL.", "Correct it."))
+    address = context.text("address")
+    # What we embed gets its scheme. What clouddriver fetches itself does not.
+    address = address if context.was_fetched("address") else with_scheme(address)
+    if faults := list(address_faults(address)):
+        raise StopError(faults[0])
+    address = address.removesuffix("/").removesuffix("/v2")
     user, password = context.text("username"), _password(context)
     if user and not password:
         raise StopError(
@@ -51,8 +52,8 @@ def prepare(context: Context) -> Callable[[], list[Finding]]:
     registry = _Registry(
         context, address, context.flag("insecureRegistry"), login, password != password.strip()
     )
-    repositories, doubts = context.texts("repositories"), list(_password_file_doubts(context))
-    return lambda: [*doubts, *registry.check(repositories)]
+    context.remarks += _password_file_doubts(context)
+    return partial(registry.check, context.texts("repositories"))
 
 
 def _password_file_doubts(context: Context) -> Iterator[Finding]:
@@ -82,13 +83,14 @@ def _is_url(text: str) -> bool:
     return parts.scheme in ("http", "https") and bool(parts.hostname)
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Registry:
     context: Context
     address: str = field(repr=False)
     insecure: bool
     login: str = field(repr=False)
     is_padded: bool
+    was_challenged: bool = False
 
     @property
     def server(self) -> str:
@@ -102,11 +104,31 @@ class _Registry:
                 return [self._rejected()]
             if status != 200:
                 return [self._failed(status)]
-        whom = "the login" if self.login else "anonymous requests"
         tasks = [Task(partial(self._tags, name), self.context.seconds + 1, _stalled) for name in repositories]
         findings = [finding for _, finding in run_tasks(tasks, _REQUESTS_AT_ONCE)]
-        accepted = ok("docker.access", "", f"{self.server} accepts {whom}.")
-        return [accepted, *findings] if self.login or not findings else findings
+        if not repositories and not self.context.job.entry.get("catalogFile"):
+            findings.append(self._catalog())
+        return [self._accepted(), *findings] if self.login or not repositories else findings
+
+    def _accepted(self) -> Finding:
+        if self.login and not self.was_challenged:
+            return ok("docker.access", "", f"{self.server} asks for no login, so no login was sent.")
+        whom = "the login" if self.login else "anonymous requests"
+        return ok("docker.access", "", f"{self.server} accepts {whom}.")
+
+    def _catalog(self) -> Finding:
+        response = self._get("/v2/_catalog?n=1", "registry:catalog:*")
+        if response.status in (401, 403, 404, 405):
+            message = f"{self.server} does not give this account its catalog, so clouddriver finds no images."
+            return error("docker.catalog", "", message, "List the account's `repositories`.")
+        if response.status != 200:
+            return self._failed(response.status)
+        if not dig(response.json(), "repositories"):
+            message = (
+                f"The catalog of {self.server} is empty for this account, so clouddriver finds no images."
+            )
+            return warning("docker.catalog", "", message, "Push an image, or list `repositories`.")
+        return ok("docker.catalog", "", f"The catalog of {self.server} lists repositories.")
 
     def _tags(self, repository: str) -> Finding:
         path = f"/v2/{quote(repository)}/tags/list?n=1"
@@ -120,7 +142,8 @@ class _Registry:
         if response.status in (200, 404):
             fault = "has no tags" if response.status == 200 else "does not exist"
             message = f"The repository {repository} {fault} on {self.server}."
-            return error("docker.tags", "", message, "Push an image, or correct `repositories`.")
+            report = warning if response.status == 200 else error
+            return report("docker.tags", "", message, "Push an image, or correct `repositories`.")
         return self._failed(response.status)
 
     def _get(self, path: str, scope: str) -> Response:
@@ -128,6 +151,7 @@ class _Registry:
         # A server that we were only redirected to does not get the login.
         if response.status not in (400, 401) or server_of(url) != self.server:
             return response
+        self.was_challenged = True
         challenges = parse_challenges(response.headers.get("WWW-Authenticate", ""))
         if "bearer" in challenges:
             granted = self._ask_for_token(challenges["bearer"], scope)

@@ -1,62 +1,46 @@
 """Whether a Kubernetes account can see what clouddriver will ask for."""
 
-import base64
-import json
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from functools import partial
 from pathlib import Path
 
-from cryptography import x509
-
 from clearance.core import clock
-from clearance.core.concurrency import Task, run_tasks
-from clearance.core.errors import ClearanceError
 from clearance.core.findings import Finding, error, ok, skipped, warning
-from clearance.core.names import is_namespace, is_object_name
+from clearance.core.names import is_object_name
 from clearance.core.types import dig
-from clearance.core.yamlfile import load_mapping
-from clearance.kube import kubeconfig
 from clearance.kube.api import Api, ApiError, Cause
 from clearance.kube.kinds import NAMESPACE, SERVICE_ACCOUNT, Kind
 from clearance.kube.kubeconfig import Access, KubeconfigError
 from clearance.spinnaker.decide.job import StopError
+from clearance.spinnaker.model import kubeconfig
+from clearance.spinnaker.model.providers.kubernetes import auth_key, namespace_faults
 from clearance.spinnaker.prove.context import Context
+from clearance.spinnaker.prove.rights import Reviewer, can_deploy, refusals
 
 EXPIRY_WARNING = timedelta(days=30)
 _POD = Kind("v1", "Pod", "pods")
-_REVIEW = Kind("authorization.k8s.io/v1", "SubjectAccessReview", "subjectaccessreviews")
-_REQUESTS_AT_ONCE = 8
 
 
 def prepare(context: Context) -> Callable[[], list[Finding]]:
     namespaces = list(dict.fromkeys(context.texts("namespaces")))
-    if not all(map(is_namespace, namespaces)):
-        message = "`namespaces` lists a name that no namespace can have."
-        raise StopError(error("account.invalid", "", message, "Use lower-case letters, digits and dashes."))
-    key = next((key for key in ("kubeconfigFile", "kubeconfigContents") if context.job.entry.get(key)), None)
-    if key is None:
+    if faults := list(namespace_faults(namespaces)):
+        raise StopError(faults[0])
+    key = auth_key(context.job.entry | {"serviceAccount": context.flag("serviceAccount")})
+    if key == "serviceAccount":
         return partial(_review_service_accounts, context, namespaces)
-    access = _access(context, key)
+    text = context.file(key) if key == "kubeconfigFile" else context.text(key)
+    if isinstance(access := kubeconfig.read_access(text, context.text("context")), Finding):
+        raise StopError(access)
+    if context.was_fetched(key):
+        context.remarks += kubeconfig.outdated(access)
+        if key not in context.borrowed and (
+            faults := list(kubeconfig.missing_files(access, discovered=False))
+        ):
+            raise StopError(faults[0])
     _vet(context, key, access)
     return partial(_connect, context, access, namespaces)
-
-
-def _access(context: Context, key: str) -> Access:
-    text = context.file(key) if key == "kubeconfigFile" else context.text(key)
-    try:
-        return kubeconfig.select(load_mapping(text, key).value, context.text("context") or None)
-    except KubeconfigError as problem:
-        raise StopError(_bad_kubeconfig(problem)) from None
-    except ClearanceError:
-        remedy = "Give a whole kubeconfig. A Secret's `data` holds it in base64, encoded once only."
-        message = "The kubeconfig is not a YAML mapping."
-        raise StopError(error("kubernetes.kubeconfig", "", message, remedy)) from None
-
-
-def _bad_kubeconfig(problem: KubeconfigError) -> Finding:
-    return error("kubernetes.kubeconfig", "", problem.message, problem.remedy)
 
 
 def _vet(context: Context, key: str, access: Access) -> None:
@@ -70,18 +54,17 @@ def _vet(context: Context, key: str, access: Access) -> None:
         raise StopError(skipped("kubernetes.login", "", message))
     if plugin := access.user.get("exec"):
         context.require_command(key, str(dig(plugin, "command")))
-    for body in (access.cluster, access.user):
-        for path in (str(body[name]) for name in kubeconfig.FILE_KEYS if body.get(name)):
-            context.require_file(key, path)
-            with suppress(OSError):
-                context.obtained[path] = Path(path).read_text(errors="replace")
+    for path in kubeconfig.named_files(access).values():
+        context.require_file(key, path)
+        with suppress(OSError):
+            context.obtained[path] = Path(path).read_text(errors="replace")
 
 
 def _connect(context: Context, access: Access, namespaces: Sequence[str]) -> list[Finding]:
     try:
         api = Api(access, context.seconds)
     except KubeconfigError as problem:
-        return [_bad_kubeconfig(problem)]
+        return [kubeconfig.unusable(problem.message, problem.remedy)]
 
     def may_list(namespace: str) -> bool:
         try:
@@ -95,10 +78,10 @@ def _connect(context: Context, access: Access, namespaces: Sequence[str]) -> lis
         return True
 
     try:
-        verdict = _verdict(context, f"On {api.server}, the credential", may_list, namespaces)
+        findings = _verdict(context, f"On {api.server}, the credential", may_list, namespaces, Reviewer(api))
     except ApiError as failure:
-        verdict = _failure(failure, api)
-    return [verdict, *_expiries(context, access)]
+        findings = [_failure(failure, api)]
+    return [*findings, *_expiries(context, access)]
 
 
 def _failure(failure: ApiError, api: Api) -> Finding:
@@ -112,23 +95,21 @@ def _failure(failure: ApiError, api: Api) -> Finding:
 
 
 def _verdict(
-    context: Context, who: str, may_list: Callable[[str], bool], namespaces: Sequence[str]
-) -> Finding:
+    context: Context, who: str, may_list: Callable[[str], bool], namespaces: Sequence[str], reviewer: Reviewer
+) -> list[Finding]:
     """`may_list` is asked about pods in a namespace, or with no name about the namespaces themselves."""
-
-    def stalled() -> bool:
-        raise TimeoutError
-
     # The first answer says whether the server is there at all, so the others wait for it.
     first, *others = namespaces or [""]
     refused = [] if may_list(first) else [first]
-    tasks = [Task(partial(may_list, name), context.seconds, stalled) for name in others]
-    refused += [others[index] for index, allowed in run_tasks(tasks, _REQUESTS_AT_ONCE) if not allowed]
+    refused += [others[index] for index in refusals(context, [partial(may_list, name) for name in others])]
     what = f"pods in {', '.join(sorted(refused or namespaces))}" if namespaces else "namespaces"
     if not refused:
-        return ok("kubernetes.access", "", f"{who} may list {what}.")
+        return [
+            ok("kubernetes.access", "", f"{who} may list {what}."),
+            *can_deploy(context, who, reviewer, namespaces),
+        ]
     remedy = "Grant that with RBAC, or set `namespaces` to those that the account may use."
-    return error("kubernetes.forbidden", "", f"{who} may not list {what}.", remedy)
+    return [error("kubernetes.forbidden", "", f"{who} may not list {what}.", remedy)]
 
 
 def _review_service_accounts(context: Context, namespaces: Sequence[str]) -> list[Finding]:
@@ -144,8 +125,8 @@ def _review_service_accounts(context: Context, namespaces: Sequence[str]) -> lis
         ref = SERVICE_ACCOUNT.ref(namespace, name)
         try:
             if is_object_name(name) and home().get(ref.path, str(ref)):
-                may_list = partial(_is_allowed, home(), namespace, name)
-                findings.append(_verdict(context, str(ref), may_list, namespaces))
+                reviewer = Reviewer(home(), ref)
+                findings += _verdict(context, str(ref), partial(_may_list, reviewer), namespaces, reviewer)
             else:
                 findings.append(_not_reviewed(f"{ref} does not exist yet", "Create it."))
         except ApiError as failure:
@@ -160,42 +141,12 @@ def _not_reviewed(reason: str, remedy: str = "") -> Finding:
     return skipped("kubernetes.service-account", "", f"Not checked: {reason}.", remedy)
 
 
-def _is_allowed(api: Api, home: str, name: str, namespace: str) -> bool:
-    spec = {
-        "user": f"system:serviceaccount:{home}:{name}",
-        "groups": ["system:serviceaccounts", f"system:serviceaccounts:{home}", "system:authenticated"],
-        "resourceAttributes": {
-            "verb": "list",
-            "resource": (_POD if namespace else NAMESPACE).plural,
-            "namespace": namespace,
-        },
-    }
-    return dig(api.send("POST", _REVIEW.path(), "", {"spec": spec}), "status", "allowed") is True
+def _may_list(reviewer: Reviewer, namespace: str) -> bool:
+    return reviewer.allows("list", _POD if namespace else NAMESPACE, namespace)
 
 
 def _expiries(context: Context, access: Access) -> Iterator[Finding]:
-    user = access.user
-    token = user.get("token") or context.obtained.get(str(user.get("tokenFile")), "")
-    ends = {"token": token_expiry(str(token)), "client certificate": _certificate_expiry(context, access)}
-    for what, end in ends.items():
-        if end and end < clock.now() + EXPIRY_WARNING:
-            message = f"The {what} is valid only until {clock.timestamp(end)}."
-            yield warning("kubernetes.expiring", "", message, f"Put a new {what} in the kubeconfig.")
-
-
-def token_expiry(token: str) -> datetime | None:
-    """None unless it is a JWT that says."""
-    try:
-        _, claims, _ = token.strip().split(".")
-        return datetime.fromtimestamp(json.loads(base64.urlsafe_b64decode(claims + "=="))["exp"], UTC)
-    except (ValueError, LookupError, TypeError, OverflowError, OSError, RecursionError):
-        return None
-
-
-def _certificate_expiry(context: Context, access: Access) -> datetime | None:
-    try:
-        pem = base64.b64decode(access.user.get("client-certificate-data") or "")
-        pem = pem or context.obtained.get(str(access.user.get("client-certificate")), "").encode()
-        return x509.load_pem_x509_certificate(pem).not_valid_after_utc
-    except (ValueError, TypeError):
-        return None
+    for login in kubeconfig.logins(access, context.obtained):
+        if login.expires and login.expires < clock.now() + EXPIRY_WARNING:
+            message = f"The {login.what} is valid only until {clock.timestamp(login.expires)}."
+            yield warning("kubernetes.expiring", "", message, f"Put a new {login.what} in the kubeconfig.")

@@ -17,7 +17,7 @@ def load(module: str, extra: str, purpose: str) -> Any:
             return import_module(module)
     except ImportError:
         message = f"Not checked: {purpose} needs the `{extra}` extra."
-        remedy = f"Install pulumi-clearance[{extra}]."
+        remedy = f"In a checkout of Clearance, run `pip install '.[{extra}]'`."
         raise StopError(skipped("validation.missing-extra", "", message, remedy)) from None
 
 

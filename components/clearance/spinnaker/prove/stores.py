@@ -5,9 +5,10 @@ import json
 import os
 from collections.abc import Callable, Mapping
 from typing import Any
+from urllib.parse import quote
 
 from clearance.core.errors import ClearanceError
-from clearance.core.findings import error, skipped
+from clearance.core.findings import error, skipped, warning
 from clearance.core.types import dig
 from clearance.core.yamlfile import MAX_BYTES, load_mapping
 from clearance.spinnaker.decide.job import StopError
@@ -15,6 +16,8 @@ from clearance.spinnaker.prove import sdk
 from clearance.spinnaker.read.references import Reference
 
 Parameters = Mapping[str, str]
+
+_PROBABLY_MISSING = object()
 
 # By AWS's error codes, and by the class names of the other SDKs' errors.
 _MISSING = frozenset({"NoSuchKey", "NoSuchBucket", "ResourceNotFoundException", "NotFound", "InvalidPath"})
@@ -52,11 +55,24 @@ def fetch(reference: Reference, where: str, seconds: float) -> str:
             remedy = "Check the reference, and the network path to the store."
             raise StopError(error("reference.unreachable", "", message, remedy)) from None
         value = None
+    return _text(value, reference, where)
+
+
+def _text(value: Any, reference: Reference, where: str) -> str:
+    named = "!".join([reference.engine, *(f"{name}:{text}" for name, text in reference.parameters.items())])
+    remedy = "Create it, or correct the reference."
+    if value is _PROBABLY_MISSING:
+        message = f"`{where}` refers to {named}, which is not there as far as this machine may look."
+        raise StopError(warning("reference.missing", "", message, remedy))
     if value is None or isinstance(value, dict | list):
-        named = "!".join(f"{name}:{text}" for name, text in reference.parameters.items())
-        message = f"`{where}` refers to {engine}!{named}, which does not exist or is not a single value."
-        raise StopError(error("reference.missing", "", message, "Create it, or correct the reference."))
-    return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
+        message = f"`{where}` refers to {named}, which does not exist or is not a single value."
+        raise StopError(error("reference.missing", "", message, remedy))
+    if isinstance(value, bytes | str):
+        return value.decode(errors="replace") if isinstance(value, bytes) else value
+    if reference.engine != "secrets-manager":
+        message = f"`{where}` refers to {named}, which is a number or a flag. Clouddriver takes only text."
+        raise StopError(error("reference.invalid", "", message, "Put the stored value in quotes."))
+    return json.dumps(value)
 
 
 def _s3(parameters: Parameters, seconds: float) -> Any:
@@ -92,13 +108,24 @@ def _vault(parameters: Parameters, seconds: float) -> Any:
         message = "Not checked: a reference to vault needs VAULT_ADDR."
         raise StopError(skipped("reference.not-read", "", message, "Set VAULT_ADDR and VAULT_TOKEN."))
     client = hvac.Client(timeout=seconds, namespace=os.environ.get("VAULT_NAMESPACE"))
-    place = {"path": parameters["p"], "mount_point": parameters["e"]}
-    try:
-        values = dig(client.secrets.kv.v2.read_secret_version(**place, raise_on_deleted_version=True), "data")
-    except (hvac.exceptions.InvalidPath, hvac.exceptions.Forbidden):
-        values = client.secrets.kv.v1.read_secret(**place)
-    value = dig(values, "data", parameters["k"])
-    return base64.b64decode(value) if value and parameters.get("b", "").lower() == "true" else value
+    mount, path, refusals = quote(parameters["e"]), quote(parameters["p"]), []
+    # As the plugin does: KV 1 first. A policy for one version answers 403 to the other's path.
+    for url in (f"/v1/{mount}/{path}", f"/v1/{mount}/data/{path}"):
+        try:
+            values = dig(client.adapter.get(url), "data")
+            break
+        except hvac.exceptions.InvalidPath:
+            continue
+        except hvac.exceptions.Forbidden as refusal:
+            refusals.append(refusal)
+    else:
+        if len(refusals) == 2:
+            raise refusals[0]
+        return _PROBABLY_MISSING if refusals else None
+    nested = dig(values, "data")
+    value = dig(nested if isinstance(nested, dict) else values, parameters["k"])
+    is_encoded = isinstance(value, str) and parameters.get("b", "").lower() == "true"
+    return base64.b64decode(value) if is_encoded else value
 
 
 def _yaml_key(content: bytes, parameters: Parameters) -> Any:

@@ -61,6 +61,33 @@ class Clouddriver:
         return annotations(self.manifest["spec"]["template"]).get(REVISION)
 
     @property
+    def replicas(self) -> int:
+        return int(self.manifest["spec"].get("replicas", 1))
+
+    @property
+    def rollout_fault(self) -> str:
+        """Empty once it runs its current template and nothing else, by `kubectl rollout status`'s rules."""
+        status = self.manifest.get("status", {})
+        total, updated, available = (
+            status.get(k, 0) for k in ("replicas", "updatedReplicas", "availableReplicas")
+        )
+        if not self._is_observed:
+            return "no controller has taken up its change"
+        if updated < self.replicas:
+            return "not all of its new pods were started"
+        return "its new pods are not ready" if total > updated or available < updated else ""
+
+    @property
+    def has_given_up(self) -> bool:
+        conditions = dig(self.manifest, "status", "conditions") or ()
+        return self._is_observed and any(c.get("reason") == "ProgressDeadlineExceeded" for c in conditions)
+
+    @property
+    def _is_observed(self) -> bool:
+        observed = dig(self.manifest, "status", "observedGeneration") or 0
+        return bool(observed >= self.manifest["metadata"].get("generation", 1))
+
+    @property
     def container(self) -> tuple[int, Json]:
         """A sidecar may mount the config too, so the name counts first."""
         containers: list[tuple[int, Json]] = list(enumerate(self.pod["containers"]))

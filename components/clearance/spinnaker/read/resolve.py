@@ -5,11 +5,12 @@ import binascii
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
-from clearance.core.findings import Finding, error, skipped
-from clearance.core.types import Json, dotted
-from clearance.core.unknown import UNKNOWN
+from clearance.core.findings import Finding, error, skipped, warning
+from clearance.core.types import Json, KeyPath, dotted
+from clearance.core.unknown import UNKNOWN, is_unknown
 from clearance.kube.kinds import SECRET, Ref
 from clearance.kube.metadata import secret_value
+from clearance.spinnaker.model.spring import REFERENCE_PREFIXES
 from clearance.spinnaker.read.references import (
     K8S,
     NOOP,
@@ -18,6 +19,7 @@ from clearance.spinnaker.read.references import (
     is_relative_path,
     parse_reference,
     texts_in,
+    usage,
 )
 
 FILE_SETTINGS = ("kubeconfigFile", "passwordFile", "jsonPath", "dockerconfigFile")
@@ -62,6 +64,7 @@ def resolve(value: Json, sources: Sources) -> Resolution:
     for path, text in texts_in(value):
         try:
             if (reference := parse_reference(text)) is None:
+                resolution.findings += _literal(text, path)
                 continue
             if reference.is_file and path[-1] in _TEXT_SETTINGS:
                 raise InvalidReferenceError("yields a path, not a value", "Use `encrypted:` here.")
@@ -69,6 +72,11 @@ def resolve(value: Json, sources: Sources) -> Resolution:
             message = f"The secret reference in `{dotted(path)}` {problem.message}."
             resolution.findings.append(error("reference.invalid", "", message, problem.remedy).at(*path))
             continue
+        for oddity in reference.oddities:
+            message = f"The secret reference in `{dotted(path)}` {oddity}."
+            resolution.findings.append(
+                warning("reference.invalid", "", message, usage(reference.engine)).at(*path)
+            )
         if reference.is_remote:
             resolution.remote[dotted(path)] = text
         elif reference.engine == NOOP:
@@ -79,6 +87,12 @@ def resolve(value: Json, sources: Sources) -> Resolution:
             resolution.known[text] = UNKNOWN.encode()
             resolution.findings.append(found.at(*path))
     return resolution
+
+
+def _literal(text: str, path: KeyPath) -> Iterator[Finding]:
+    if text.startswith(REFERENCE_PREFIXES) and not is_unknown(text):
+        message = f"`{dotted(path)}` starts like a secret reference, but clouddriver takes it as it stands."
+        yield warning("reference.invalid", "", message, "Write encrypted:ENGINE!name:value.").at(*path)
 
 
 def _from_secret(reference: Reference, where: str, sources: Sources) -> bytes | Finding:

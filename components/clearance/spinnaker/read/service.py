@@ -2,54 +2,50 @@
 
 import copy
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
-from clearance.core.config import parse
+from clearance.core.config import UNKNOWN_STRUCTURE, parse
 from clearance.core.errors import ClearanceError
-from clearance.core.findings import Finding, Location, error
-from clearance.core.types import Json, KeyPath, dig, follow
-from clearance.core.yamlfile import Document
+from clearance.core.findings import Finding
+from clearance.core.names import is_namespace, is_object_name
+from clearance.core.types import Json, KeyPath, dig, dotted
+from clearance.core.unknown import is_unknown
+from clearance.kube.kinds import Kind, Ref
 from clearance.kube.metadata import annotations, labels
-from clearance.spinnaker.model.config import SPINNAKER_SERVICE, is_account_name
+from clearance.spinnaker.model.config import SPINNAKER_SERVICE, in_group_of
 from clearance.spinnaker.model.policy import ServiceValidation
-from clearance.spinnaker.model.providers import PROVIDERS, Provider
-from clearance.spinnaker.read.accounts import Account, Origin, object_name, subject_of
-from clearance.spinnaker.read.springfile import find_property
+from clearance.spinnaker.read.accounts import object_name
+from clearance.spinnaker.read.configs import RENDER_FIRST, Config
+from clearance.spinnaker.read.references import leaves_in
 
 ROOT = ("spec", "spinnakerConfig")
-CONFIG = (*ROOT, "config")
-_PROFILE = (*ROOT, "profiles", "clouddriver")
 _VALIDATION = ("spec", "validation")
 # Settings of ours that the operator's CRD has no place for.
 _NOT_IN_CRD = ("timeoutSeconds", "offline", "allowCommands")
+# The engine carries every number as a double.
+_LARGEST_EXACT = 2**53
 
 
-@dataclass(frozen=True)
-class Service:
-    manifest: Json = field(repr=False)
-    namespace: str
-    trusted: bool
-    document: Document | None = field(default=None, repr=False)
+class Service(Config):
+    halyard_root = (*ROOT, "config")
+    spring_root = (*ROOT, "profiles", "clouddriver")
 
     @property
     def name(self) -> str:
         return object_name(self.manifest)
 
     @property
-    def origin(self) -> Origin:
-        subject = str(SPINNAKER_SERVICE.ref(self.namespace, self.name))
-        return Origin(subject, self.trusted, path=("service",), location=self.locate())
+    def kind(self) -> Kind:
+        return in_group_of(SPINNAKER_SERVICE, self.manifest)
 
-    def locate(self, *path: str | int) -> Location | None:
-        return self.document.locate(*path) if self.document else None
+    @property
+    def ref(self) -> Ref:
+        return self.kind.ref(self.namespace, self.name)
 
-    def error(self, check: str, path: KeyPath, message: str, remedy: str) -> Finding:
-        return replace(error(check, self.origin.subject, message, remedy), location=self.locate(*path))
-
-    def get(self, *path: str | int) -> Any:
-        return follow(self.manifest, path)
+    @property
+    def subject(self) -> str:
+        return str(self.ref)
 
     @property
     def files(self) -> Json:
@@ -65,60 +61,49 @@ class Service:
     def takes_accounts(self) -> bool:
         return all(self.get("spec", "accounts", key) is True for key in ("enabled", "dynamic"))
 
-    def definitions(self, name: str) -> list[tuple[KeyPath, Any]]:
-        """Each place that sets one of clouddriver's provider properties. The last one wins."""
-        places = [(CONFIG, f"providers.{name}"), (_PROFILE, f"providers.{name}"), (_PROFILE, name)]
-        return [
-            ((*root, *path), value)
-            for root, key in places
-            for path, value in find_property(self.get(*root), key)
-            if value is not None
-        ]
-
-    def setting(self, name: str) -> Any:
-        return next((value for _, value in reversed(self.definitions(name))), None)
-
-    def uses(self, provider: Provider) -> bool:
-        """In `config` a provider is off by default. A profile's accounts are meant to be used."""
-        if (enabled := self.setting(f"{provider.prefix}.enabled")) is not None:
-            return str(enabled).lower() != "false"
-        return any(path[: len(_PROFILE)] == _PROFILE for path, _ in self.account_lists(provider))
-
-    def account_lists(self, provider: Provider) -> list[tuple[KeyPath, Any]]:
-        return self.definitions(f"{provider.prefix}.accounts")
-
-    @cached_property
-    def accounts(self) -> list[Account]:
-        """Those of the providers in use. A profile's account stands in for its namesake in `config`."""
-        accounts: list[Account] = []
-        for provider in filter(self.uses, PROVIDERS):
-            found: list[Account] = []
-            for path, listed in self.account_lists(provider):
-                newer = list(self._accounts_at(provider, path, listed))
-                names = {account.name for account in newer}
-                found = [account for account in found if account.name not in names] + newer
-            accounts += found
-        return accounts
-
-    def _accounts_at(self, provider: Provider, path: KeyPath, listed: Any) -> Iterator[Account]:
-        for index, item in enumerate(listed if isinstance(listed, list) else ()):
-            entry = provider.respell(item) if isinstance(item, dict) else {}
-            name, findings = entry.get("name"), []
-            if not isinstance(name, str) or not is_account_name(name):
-                name = f"{provider.prefix}[{index}]"
-                message = "The account has no `name`, or one that is not plain text."
-                findings.append(error("account.name", "", message, "Give it a name, in quotes."))
-            origin = replace(self.origin, subject=subject_of(name), location=self.locate(*path, index))
-            yield Account(name, origin, provider, entry, findings=findings)
-
     @cached_property
     def without_accounts(self) -> Json:
-        """The manifest with nothing in its account lists, whose references are checked with each account."""
-        rest = copy.deepcopy(self.manifest)
-        for provider in PROVIDERS:
-            for path, _ in self.account_lists(provider):
-                follow(rest, path[:-1])[path[-1]] = None
-        return {"spec": {"spinnakerConfig": follow(rest, ROOT)}}
+        return {"spec": {"spinnakerConfig": dig(super().without_accounts, *ROOT)}}
+
+    def outline_faults(self) -> Iterator[Finding]:
+        """Why there is no telling which object this is."""
+        name, namespace = (self.get("metadata", key) for key in ("name", "namespace"))
+        is_placed = not namespace or (isinstance(namespace, str) and is_namespace(namespace))
+        if is_unknown([name, namespace]):
+            yield self._invalid(("metadata",), *UNKNOWN_STRUCTURE)
+        elif not (isinstance(name, str) and is_object_name(name) and is_placed):
+            message = "`metadata.name` is missing, or it or the namespace is not valid."
+            yield self._invalid(("metadata",), message, "Use lower-case letters, digits and dashes.")
+        for key in ("labels", "annotations"):
+            pairs = self.get("metadata", key) or {}
+            if not isinstance(pairs, dict) or not all(isinstance(text, str) for text in pairs.values()):
+                message = f"`metadata.{key}` is not a mapping of text."
+                yield self._invalid(("metadata", key), message, "Put each value in quotes.")
+        if not isinstance(self.get(*ROOT), dict):
+            message = "`spec.spinnakerConfig` is missing, or is not a mapping."
+            yield self._invalid(ROOT, message, f"Add it, with `config`. {RENDER_FIRST}")
+
+    def schema_faults(self) -> Iterator[Finding]:
+        """What the API server would refuse, by the operator's CRD."""
+        for key, kind in (("config", object), ("profiles", dict), ("service-settings", dict), ("files", str)):
+            section, path = self.get(*ROOT, key), (*ROOT, key)
+            if isinstance(section, dict):
+                wrong = [(*path, name) for name, value in section.items() if not isinstance(value, kind)]
+            else:
+                wrong, kind = [path] * (section is not None), dict
+            for place in (place for place in wrong if not is_unknown(self.get(*place))):
+                expected, empty = ("text", '""') if kind is str else ("a mapping", "{}")
+                message = f"`{dotted(place)}` is not {expected}, so the API server refuses the object."
+                yield self._invalid(place, message, f"Remove it, or write {empty}. {RENDER_FIRST}")
+
+    def inexact_numbers(self) -> Iterator[Finding]:
+        for path, value in leaves_in(self.get("spec"), ("spec",)):
+            if isinstance(value, int | float) and abs(value) >= _LARGEST_EXACT:
+                message = f"`{dotted(path)}` is a number so large that Pulumi would alter its last digits."
+                yield self._invalid(path, message, "Put it in quotes.")
+
+    def _invalid(self, path: KeyPath, message: str, remedy: str) -> Finding:
+        return self.error("service.invalid", path, message, remedy)
 
     def validation(self, *, with_commands: bool) -> tuple[ServiceValidation, list[Finding]]:
         """What is valid in `spec.validation` holds, whatever else is wrong in it."""

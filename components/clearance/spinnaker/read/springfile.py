@@ -8,7 +8,8 @@ import yaml
 
 from clearance.core.types import Json, dotted
 from clearance.core.yamlfile import load_documents
-from clearance.spinnaker.model.providers import PROVIDERS, Provider, relaxed
+from clearance.spinnaker.model.providers import PROVIDERS, Provider
+from clearance.spinnaker.model.spring import find_property, relaxed
 from clearance.spinnaker.read.references import texts_in
 
 PROFILE = "accounts"
@@ -99,14 +100,3 @@ def _lists(config: Any, provider: Provider) -> Iterator[list[Json]]:
 
 def name_of(entry: Json) -> str:
     return str(entry.get("name", ""))
-
-
-def find_property(config: Any, name: str) -> Iterator[tuple[tuple[str, ...], Any]]:
-    """The path and value of a dotted property, however it is spelt and nested."""
-    wanted = relaxed(name)
-    for key, value in config.items() if isinstance(config, dict) else ():
-        if relaxed(key) == wanted:
-            yield (key,), value
-        elif wanted.startswith(prefix := f"{relaxed(key)}."):
-            for path, found in find_property(value, wanted.removeprefix(prefix)):
-                yield (key, *path), found

@@ -1,0 +1,99 @@
+"""What an account's kubeconfig says before any connection: its faults, whose it is, and when it ends."""
+
+import base64
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from cryptography import x509
+
+from clearance.core.errors import ClearanceError
+from clearance.core.findings import Finding, error, warning
+from clearance.core.types import dig
+from clearance.core.yamlfile import load_mapping
+from clearance.kube.kubeconfig import FILE_KEYS, Access, KubeconfigError, select
+from clearance.spinnaker.model.urls import ENCODE_LOGIN, host_of
+
+_IN_THE_POD = ("/var/run/secrets/", "/run/secrets/", "/opt/", "/home/spinnaker/")
+_PERSONAL = re.compile(r"[^/]|/(home|Users|root)/")
+
+
+@dataclass(frozen=True)
+class Login:
+    what: str
+    subject: str
+    expires: datetime | None
+
+
+def read_access(text: str, context: str) -> Access | Finding:
+    try:
+        access = select(load_mapping(text, "kubeconfig").value, context or None)
+    except KubeconfigError as problem:
+        return unusable(problem.message, problem.remedy)
+    except ClearanceError:
+        remedy = "Give a whole kubeconfig. A Secret's `data` holds it in base64, encoded once only."
+        return unusable("The kubeconfig is not a YAML mapping.", remedy)
+    if not host_of(str(access.cluster["server"])):
+        return unusable("The kubeconfig's `server` is not a URL.", ENCODE_LOGIN)
+    return access
+
+
+def unusable(message: str, remedy: str) -> Finding:
+    return error("kubernetes.kubeconfig", "", message, remedy)
+
+
+def named_files(access: Access) -> dict[str, str]:
+    return {k: str(body[k]) for body in (access.cluster, access.user) for k in FILE_KEYS if body.get(k)}
+
+
+def missing_files(access: Access, *, discovered: bool) -> Iterator[Finding]:
+    """For a kubeconfig that travels alone. A tenant cannot mount anything beside it."""
+    keys = [
+        f"`{key}`"
+        for key, path in named_files(access).items()
+        if not path.startswith(_IN_THE_POD) and (discovered or _PERSONAL.match(path))
+    ]
+    if keys:
+        message = f"The kubeconfig names files that clouddriver's pod will not have: {', '.join(keys)}."
+        yield unusable(message, "Embed them with `kubectl config view --flatten --minify`.")
+
+
+def outdated(access: Access) -> Iterator[Finding]:
+    if str(dig(access.user, "exec", "apiVersion")).endswith("/v1alpha1"):
+        message = "The kubeconfig's `exec` plugin speaks v1alpha1, which kubectl refuses from 1.24 on."
+        yield warning("kubernetes.outdated", "", message, "Use client.authentication.k8s.io/v1beta1.")
+    if (name := dig(access.user, "auth-provider", "name")) in ("gcp", "azure"):
+        message = f"The kubeconfig uses `auth-provider: {name}`, which kubectl refuses from 1.26 on."
+        plugin = "gke-gcloud-auth-plugin" if name == "gcp" else "kubelogin"
+        yield warning("kubernetes.outdated", "", message, f"Use the `exec` plugin {plugin}.")
+
+
+def logins(access: Access, files: dict[str, str]) -> list[Login]:
+    """Those that say something about themselves. `files` has the contents of named files, by path."""
+    user = access.user
+    token = str(user.get("token") or files.get(str(user.get("tokenFile")), ""))
+    certificate = files.get(str(user.get("client-certificate")), "")
+    found = (_certificate(user.get("client-certificate-data"), certificate), _token(token))
+    return [login for login in found if login]
+
+
+def _token(token: str) -> Login | None:
+    try:
+        _, payload, _ = token.strip().split(".")
+        claims = json.loads(base64.urlsafe_b64decode(payload + "=="))
+        expires = datetime.fromtimestamp(claims["exp"], UTC) if "exp" in claims else None
+        return Login("token", str(dig(claims, "sub") or ""), expires)
+    except (ValueError, LookupError, TypeError, OverflowError, OSError, RecursionError):
+        return None
+
+
+def _certificate(encoded: str | None, pem: str) -> Login | None:
+    try:
+        certificate = x509.load_pem_x509_certificate(base64.b64decode(encoded or "") or pem.encode())
+        return Login(
+            "client certificate", certificate.subject.rfc4514_string(), certificate.not_valid_after_utc
+        )
+    except (ValueError, TypeError, x509.InvalidVersion):
+        return None

@@ -1,0 +1,24 @@
+"""The types of account. Each is one module here, and one item of `PROVIDERS`."""
+
+from clearance.spinnaker.model.providers.aws import AWS
+from clearance.spinnaker.model.providers.base import Description, Provider, Values
+from clearance.spinnaker.model.providers.cloudfoundry import CLOUD_FOUNDRY
+from clearance.spinnaker.model.providers.docker import DOCKER
+from clearance.spinnaker.model.providers.google import GOOGLE
+from clearance.spinnaker.model.providers.kubernetes import KUBERNETES
+
+PROVIDERS = (KUBERNETES, DOCKER, AWS, GOOGLE, CLOUD_FOUNDRY)
+BY_TYPE = {provider.type: provider for provider in PROVIDERS}
+
+__all__ = [
+    "AWS",
+    "BY_TYPE",
+    "CLOUD_FOUNDRY",
+    "DOCKER",
+    "GOOGLE",
+    "KUBERNETES",
+    "PROVIDERS",
+    "Description",
+    "Provider",
+    "Values",
+]

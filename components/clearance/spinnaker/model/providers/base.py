@@ -1,0 +1,111 @@
+"""What makes a type of account."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import cached_property
+from typing import Any
+
+from clearance.core.findings import Finding, error
+from clearance.core.types import Json
+from clearance.core.unknown import is_unknown
+from clearance.spinnaker.model.shapes import EXACT, TEXT, TEXTS, Keys, Shape
+from clearance.spinnaker.model.spring import find_property, is_literal
+
+VERBS = ("READ", "WRITE", "EXECUTE", "CREATE")
+_COMMON_KEYS = {
+    "name": EXACT,
+    "environment": TEXT,
+    "permissions": Keys(dict.fromkeys(VERBS, TEXTS), closed=True),
+}
+# Halyard and the operator add these to accounts unasked, so nobody relies on them.
+_BOILERPLATE = ("providerVersion",)
+
+
+@dataclass(frozen=True)
+class Values:
+    """One account, as far as it can be known without a network."""
+
+    entry: Json = field(repr=False)
+    known: Mapping[str, bytes] = field(default_factory=dict, repr=False)
+    """The contents of its references to Secrets, and of its project files."""
+    discovered: bool = False
+    config: Sequence[Any] = field(default=(), repr=False)
+    """The rest of clouddriver's config, where it can be seen."""
+
+    def literal(self, key: str) -> str:
+        """The text that is written in the account itself, or empty. Unlike `text`, it is from no Secret."""
+        value = self.entry.get(key)
+        return value if isinstance(value, str) and is_literal(value) else ""
+
+    def literals(self, key: str) -> list[str]:
+        listed = self.entry.get(key)
+        items = listed if isinstance(listed, list) else ()
+        return [item for item in items if isinstance(item, str) and is_literal(item)]
+
+    def text(self, key: str) -> str | None:
+        """What clouddriver will get. None if only a store or the pod can tell."""
+        value = str(self.entry.get(key, ""))
+        return value if is_literal(value) else self.file(key)
+
+    def file(self, key: str) -> str | None:
+        """The contents of the file that `key` names, if they are known."""
+        content = self.known.get(str(self.entry.get(key)))
+        text = None if content is None else content.decode(errors="replace")
+        return None if is_unknown(text) else text
+
+    def configured(self, name: str) -> list[Any]:
+        """Each value that the rest of the config gives a dotted property."""
+        return [value for config in self.config for _, value in find_property(config, name) if value]
+
+
+@dataclass(frozen=True)
+class Description:
+    """An account's line in an inventory. None of it is secret."""
+
+    identity: str = ""
+    reach: Sequence[str] = ()
+    expires: datetime | None = None
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Provider:
+    type: str
+    """A SpinnakerAccount's `type`."""
+    prefix: str
+    """The top-level key in clouddriver's config, which is also the key of an account's typed block."""
+    validator: str
+    """The key under `validation.providers`."""
+    keys: Mapping[str, Shape] = field(repr=False)
+    """The fields of clouddriver's account class, besides `name`, `environment` and `permissions`."""
+    auth: tuple[str, ...]
+    """The keys that say where the account leads, and as whom."""
+    describe: Callable[[Values], Description]
+    required: tuple[str, ...] = ()
+    exclusive: tuple[tuple[str, ...], ...] = ()
+    """Clouddriver refuses an account that sets two of a group."""
+    defects: Callable[[Values], Iterable[Finding]] = lambda _: ()
+    """Further reasons never to write the account. Findings get their subject later."""
+    rules: Callable[[Values], Iterable[Finding]] = lambda _: ()
+    """What else needs no network, for an account without defects."""
+    complete: Callable[[Json], Json] = lambda entry: entry
+    """Adds what Halyard would add before clouddriver reads the entry."""
+    halyard_keys: tuple[str, ...] = ()
+    """Those that Halyard writes into every account, and clouddriver does not know."""
+
+    @cached_property
+    def shape(self) -> Keys:
+        return Keys({**_COMMON_KEYS, **self.keys, **dict.fromkeys(_BOILERPLATE, TEXT)})
+
+    def respell(self, entry: Json) -> Json:
+        """`entry` without nulls, and with each known key and value in the one spelling that we read."""
+        tidy: Json = self.shape.tidy(entry)
+        return tidy
+
+
+def strict_name(values: Values) -> Iterator[Finding]:
+    """The operator's rule for Docker and Cloud Foundry accounts."""
+    if (name := values.literal("name")) and not re.fullmatch(r"[a-z0-9](?:[-a-z0-9]*[a-z0-9])?", name):
+        remedy = "Use lower-case letters, digits and dashes, with no dash at either end."
+        yield error("account.name", "", "This name is not valid for an account of this type.", remedy)

@@ -1,0 +1,41 @@
+"""How Spring reads a key, and which text it replaces."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from clearance.core.unknown import is_unknown
+
+REFERENCE_PREFIXES = ("encrypted:", "encryptedFile:")
+
+
+def relaxed(key: str) -> str:
+    """Spring binds `kubeconfig-file`, `kubeconfig_file` and `kubeconfigFile` to the same property."""
+    return re.sub(r"[^a-z0-9.\[]", "", key.lower())
+
+
+def first_step(key: str) -> tuple[str, str]:
+    """`a.b[0]` as `a` and `b[0]`. To Spring, such a key is the same as nested ones."""
+    step, *rest = re.split(r"[.\[\]]+", key.lstrip(".["), maxsplit=1)
+    return step, "".join(rest)
+
+
+def has_placeholder(text: str) -> bool:
+    """Whether Spring may replace part of `text`. Anything may stand between the braces, `$` and `{` too."""
+    return "}" in text.partition("${")[2]
+
+
+def is_literal(text: str) -> bool:
+    """Whether clouddriver gets this very text."""
+    return not (is_unknown(text) or has_placeholder(text) or text.startswith(REFERENCE_PREFIXES))
+
+
+def find_property(config: Any, name: str) -> Iterator[tuple[tuple[str, ...], Any]]:
+    """The path and value of a dotted property, however it is spelt and nested."""
+    wanted = relaxed(name)
+    for key, value in config.items() if isinstance(config, dict) else ():
+        if relaxed(key) == wanted:
+            yield (key,), value
+        elif wanted.startswith(prefix := f"{relaxed(key)}."):
+            for path, found in find_property(value, wanted.removeprefix(prefix)):
+                yield (key, *path), found

@@ -1,0 +1,173 @@
+"""After the write: waits for clouddriver, and puts the previous file back if it does not come up whole."""
+
+import base64
+import time
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+
+from clearance.core.findings import Finding, Severity, error, has_error, ok, skipped
+from clearance.core.types import Json, dig
+from clearance.kube.api import Api, ApiError
+from clearance.kube.kinds import Ref
+from clearance.kube.metadata import annotations
+from clearance.spinnaker.decide.delivery.change import Change
+from clearance.spinnaker.decide.entry import is_our_key
+from clearance.spinnaker.model.config import KEY, Confirm
+from clearance.spinnaker.model.providers import DOCKER, KUBERNETES
+from clearance.spinnaker.read.install import REVISION, Clouddriver
+from clearance.spinnaker.read.live_accounts import LiveAccounts, Spinnaker
+
+POLL_SECONDS = 2.0
+# Gate asks clouddriver every 30 seconds. Until then it lists the accounts of the old pods.
+SETTLE_SECONDS = 35.0
+# The only types that clouddriver loads from the account API's storage.
+_STORED = (KUBERNETES, DOCKER)
+_SEE_THE_LOG = "The log of clouddriver's new pods says why. Correct the account, and run `up` again."
+
+
+@dataclass
+class Confirmation:
+    """Make it before the write, since it notes which accounts clouddriver has."""
+
+    config: Confirm
+    api: Api
+    spinnaker: Spinnaker | None = field(init=False)
+    before: LiveAccounts = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.spinnaker = Spinnaker(self.config) if self.config.url else None
+        self.before = self.spinnaker.accounts() if self.spinnaker else LiveAccounts()
+
+    def of(self, change: Change) -> list[Finding]:
+        if not any(clouddriver.replicas for clouddriver in change.clouddrivers):
+            return [
+                skipped("spinnaker.unconfirmed", KEY, "Not confirmed: no running clouddriver got the file.")
+            ]
+        if not change.rolls:
+            # What is wrong now is not of this run's making, and must not hold up the others.
+            return [
+                replace(f, severity=Severity.WARNING) if has_error([f]) else f for f in self._look(change)
+            ]
+        deadline = time.monotonic() + self.config.timeout_seconds
+        for _ in _polls(deadline):
+            fault, is_final = self._rollout(change)
+            if not fault or is_final:
+                break
+        if fault:
+            return [self._go_back(change, fault)]
+        now = self._settled_accounts(change, deadline)
+        if now.failure and not (self.before.failure or now.is_refused):
+            return [self._go_back(change, now.failure)]
+        if not now.failure and self.spinnaker and (lost := change.lost(self.before, now)):
+            return [
+                self._go_back(change, f"Clouddriver came up without accounts that it had: {', '.join(lost)}")
+            ]
+        for ref, version in change.after.items():
+            # Pulumi does not know of the keys that an earlier way back restored.
+            self._put(ref, version.data, version.revision, over=version.revision)
+        return self._compare(change, now)
+
+    def _look(self, change: Change) -> list[Finding]:
+        if fault := self._rollout(change)[0]:
+            return [
+                error("spinnaker.unconfirmed", KEY, f"{fault}.", "Look at the log of clouddriver's pods.")
+            ]
+        return self._compare(change, self.before)
+
+    def _rollout(self, change: Change) -> tuple[str, bool]:
+        """What is amiss, if anything, and whether waiting is of no use."""
+        faults = []
+        for ref in (clouddriver.ref for clouddriver in change.clouddrivers):
+            try:
+                manifest = self.api.get(ref.path, str(ref))
+            except ApiError as failure:
+                return f"{ref} could not be read ({failure.cause})", False
+            if manifest is None:
+                faults.append(f"{ref} is gone")
+            elif fault := Clouddriver(manifest).rollout_fault:
+                if Clouddriver(manifest).has_given_up:
+                    return f"{ref} passed its progress deadline: {fault}", True
+                faults.append(f"{ref} has not rolled out: {fault}")
+        return "; ".join(faults), False
+
+    def _settled_accounts(self, change: Change, deadline: float) -> LiveAccounts:
+        """The first answer that is fresh and right, or else the one that no cache can explain."""
+        if self.spinnaker is None:
+            return LiveAccounts()
+        settled = time.monotonic() + SETTLE_SECONDS
+        for _ in _polls(max(deadline, settled)):
+            now = self.spinnaker.accounts()
+            if now.failure:
+                is_done, patience = now.is_refused, deadline
+            else:
+                is_fresh = not now.is_cached or not (self.before.failure or now == self.before)
+                is_right = not change.lost(self.before, now) and not list(change.differences(now, set()))
+                is_done, patience = (
+                    is_fresh and is_right,
+                    settled if now.is_cached else min(settled, deadline),
+                )
+            if is_done or time.monotonic() >= patience:
+                break
+        return now
+
+    def _compare(self, change: Change, now: LiveAccounts) -> list[Finding]:
+        if self.spinnaker is None:
+            return [ok("spinnaker.confirmed", KEY, "Clouddriver has rolled out with the file.")]
+        if now.failure:
+            message = f"Clouddriver has rolled out, but its accounts were not compared: {now.failure}."
+            return [
+                error("spinnaker.unconfirmed", KEY, message, "Check `confirm.url` and `confirm.headers`.")
+            ]
+        stored = [self.spinnaker.stored(provider.prefix) for provider in _STORED]
+        findings = list(change.differences(now, {name for names in stored for name in names or ()}))
+        findings = findings or [ok("spinnaker.confirmed", KEY, "Clouddriver has every account as declared.")]
+        if None in stored:
+            message = f"Not checked: {self.spinnaker.server} does not say which accounts its API has stored."
+            findings.append(
+                skipped("spinnaker.stored-account", KEY, message, "Log in as an account manager.")
+            )
+        return findings
+
+    def _go_back(self, change: Change, cause: str) -> Finding:
+        """The next run reads the cluster, and so finds the old file whatever Pulumi's state says."""
+        try:
+            restored = {
+                ref
+                for ref, old in change.before.items()
+                if self._put(ref, old.data, old.revision, over=change.after[ref].revision)
+            }
+            for clouddriver in change.clouddrivers:
+                if clouddriver.target in restored:
+                    template = {"metadata": {"annotations": {REVISION: clouddriver.revision}}}
+                    self._patch(clouddriver.ref, {"spec": {"template": template}})
+            obstacle = "" if restored == change.before.keys() else "someone else has replaced its Secret."
+        except ApiError as failure:
+            obstacle = failure.message
+        if obstacle:
+            message = f"{cause}. The previous file could not be put back: {obstacle}"
+            return error(
+                "spinnaker.not-rolled-back", KEY, message, "Undo the change in the stack, and run `up`."
+            )
+        return error("spinnaker.rolled-back", KEY, f"{cause}. The previous file is back.", _SEE_THE_LOG)
+
+    def _put(self, ref: Ref, data: Mapping[str, bytes], revision: str | None, *, over: str | None) -> bool:
+        """Makes our keys of a Secret exactly `data`, provided that it is still at the revision `over`."""
+        live = self.api.get(ref.path, str(ref))
+        if live is None or annotations(live).get(REVISION) != over:
+            return False
+        keys: Json = dict.fromkeys(filter(is_our_key, dig(live, "data") or ()))
+        if revision != over or keys.keys() != data.keys():
+            keys |= {key: base64.b64encode(content).decode() for key, content in data.items()}
+            self._patch(ref, {"metadata": {"annotations": {REVISION: revision}}, "data": keys})
+        return True
+
+    def _patch(self, ref: Ref, fields: Json) -> None:
+        self.api.merge_patch(ref.path, str(ref), fields)
+
+
+def _polls(deadline: float) -> Iterator[None]:
+    """At once, and then now and again, for the last time at the deadline."""
+    yield
+    while (left := deadline - time.monotonic()) > 0:
+        time.sleep(min(POLL_SECONDS, left))
+        yield
