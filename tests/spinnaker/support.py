@@ -5,6 +5,7 @@ from pathlib import Path
 
 import yaml
 
+from clearance.cli import check as cli
 from clearance.core.config import parse
 from clearance.core.findings import Severity
 from clearance.core.types import dig
@@ -67,6 +68,10 @@ def check(*accounts, folder=Path("/nonexistent"), **section):
     """The findings of `clearance check` without a cluster."""
     site = site_for(None, folder, deploying=False)
     return planned(site, accounts=list(accounts), **section).findings
+
+
+def check_files(*paths):
+    return cli.run(paths, None, hosts=(), trust=(), offline=True).everything
 
 
 def passed(findings):

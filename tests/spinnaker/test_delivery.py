@@ -1,5 +1,6 @@
 """What reaches clouddriver in an operator's install, on the real API server."""
 
+import json
 from functools import reduce
 
 import pytest
@@ -11,13 +12,14 @@ from clearance.core.unknown import UNKNOWN, is_unknown
 from clearance.kube.api import ApiError
 from clearance.kube.kinds import DEPLOYMENT, SECRET
 from clearance.sandbox import world
-from clearance.spinnaker.read.springfile import CONFIG_FOLDER, FILE
+from clearance.spinnaker.read.springfile import CONFIG_FOLDER, FILE, dump
 from tests.spinnaker.support import (
     FROM_SECRET,
     MAIN,
     OFFLINE,
     clouddriver,
     docker,
+    kubeconfig,
     kubernetes,
     only,
     planned,
@@ -31,15 +33,19 @@ def sent(made):
     return [(patch.key, patch.fields) for patch in made.patches]
 
 
+SERVER = "https://127.0.0.1:1"
+
+
 def listing(*names, prefix="kubernetes"):
     return yaml.safe_dump({prefix: {"accounts": [{"name": name} for name in names]}})
 
 
 def test_each_account_has_its_own_auth_and_any_order_gives_the_same_bytes(operated):
-    operated.secret("kc", config="from: the-secret\n")
+    inline = yaml.safe_load(kubeconfig(SERVER, token="no"))
+    operated.secret("kc", config=kubeconfig(SERVER))
     accounts = [
         kubernetes("a", **FROM_SECRET) | {"permissions": {"read": ["dev"], "WRITE": ["ops"]}},
-        kubernetes("b", kubeconfig={"current-context": "no"}),
+        kubernetes("b", kubeconfig=inline),
         kubernetes("c", {"namespaces": ["shop"], "customResources": [{"kubernetesKind": "A.b"}]}),
         kubernetes("d") | {"enabled": False},
         kubernetes("e", kubeconfigFile="/in/the/pod"),
@@ -49,10 +55,10 @@ def test_each_account_has_its_own_auth_and_any_order_gives_the_same_bytes(operat
     assert list(operated.accounts().values()) == [
         {
             "name": "a",
-            "kubeconfigContents": "from: the-secret\n",
+            "kubeconfigContents": kubeconfig(SERVER),
             "permissions": {"READ": ["dev"], "WRITE": ["ops"]},
         },
-        {"name": "b", "kubeconfigContents": '"current-context": "no"\n'},
+        {"name": "b", "kubeconfigContents": dump(inline)},
         {
             "name": "c",
             "serviceAccount": True,
@@ -76,7 +82,7 @@ def test_every_type_is_rendered_under_its_own_enabled_provider(operated):
     )
     assert yaml.safe_load(operated.content()) == {
         "dockerRegistry": provider(
-            {"name": "hub", "address": "registry.example.com", "repositories": ["a/b"]}
+            {"name": "hub", "address": "https://registry.example.com", "repositories": ["a/b"]}
         ),
         "aws": provider({"name": "prod", "accountId": "012345678901", "regions": [{"name": "eu-west-1"}]}),
         "google": provider({"name": "gce", "project": "acme"}),
@@ -153,7 +159,9 @@ def test_k8s_references_are_resolved_and_follow_a_rotation(operated):
             "google": {"project": "p", "jsonPath": "encryptedFile:k8s!n:kc!k:config"},
         },
     ]
-    for value in ("old", "new"):
+    for token in ("old", "new"):
+        # It passes for a kubeconfig and for a Google credential.
+        value = json.dumps(yaml.safe_load(kubeconfig(SERVER, token=token)) | {"type": "external_account"})
         operated.secret("kc", config=f"{value}\n")
         assert checks(operated.up(*accounts)) == []
         assert operated.accounts()["a"] == {"name": "a", "kubeconfigContents": f"{value}\n"}
@@ -164,9 +172,9 @@ def test_k8s_references_are_resolved_and_follow_a_rotation(operated):
 
 
 def test_a_project_file_is_embedded(operated, tmp_path):
-    (tmp_path / "kc.yml").write_text("from: disk\n")
+    (tmp_path / "kc.yml").write_text(kubeconfig(SERVER))
     operated.up(kubernetes("a", kubeconfigFile="kc.yml"))
-    assert operated.accounts()["a"]["kubeconfigContents"] == "from: disk\n"
+    assert operated.accounts()["a"]["kubeconfigContents"] == kubeconfig(SERVER)
 
 
 def test_a_password_file_of_several_lines_is_embedded_whole(operated):
@@ -177,10 +185,10 @@ def test_a_password_file_of_several_lines_is_embedded_whole(operated):
 
 
 def test_an_emptied_secret_never_replaces_a_kubeconfig(operated):
-    for value, errors in (("works", []), ("\n", ["reference.missing"])):
+    for value, errors in ((kubeconfig(SERVER), []), ("\n", ["reference.missing"])):
         operated.secret("kc", config=value)
         assert checks(operated.up(kubernetes("a", **FROM_SECRET))) == errors
-        assert operated.accounts()["a"]["kubeconfigContents"] == "works"
+        assert operated.accounts()["a"]["kubeconfigContents"] == kubeconfig(SERVER)
 
 
 def test_a_missing_key_is_reported_with_both_names(operated):
@@ -313,7 +321,7 @@ def test_the_operators_own_file_is_not_erased(operated):
 @pytest.mark.parametrize(("ours", "theirs"), [(1_100_000, 0), (600_000, 600_000)])
 def test_a_secret_past_the_limit_is_refused(operated, ours, theirs):
     operated.put_file("big.bin", "x" * theirs)
-    made = operated.plan(kubernetes("a", kubeconfig="x" * ours))
+    made = operated.plan(kubernetes("a", kubeconfig=kubeconfig(SERVER, token="x" * ours)))
     assert (checks(made.findings), made.patches) == (["spinnaker.too-large"], [])
 
 

@@ -5,7 +5,6 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from clearance.cli import check as cli
 from clearance.core.errors import ClearanceError
 from clearance.core.findings import Severity
 from clearance.core.unknown import b64
@@ -17,6 +16,7 @@ from tests.spinnaker.support import (
     API_VERSION,
     OFFLINE,
     check,
+    check_files,
     docker,
     kubeconfig,
     only,
@@ -39,14 +39,11 @@ HUB = {"name": "hub", "address": "h"}
 FOUNDRY = {"name": "cf", "api": "api.example.com", "user": "u", "password": "p"}
 
 
-def check_files(*paths):
-    return cli.run(paths, None, hosts=(), trust=(), offline=True).everything
-
-
 @pytest.mark.parametrize(
     ("file", "errors"),
     [
-        ("spinvc_aws", []),
+        # The operator passes its 8-digit account id, which no AWS account has.
+        ("spinvc_aws", ["account.invalid"]),
         ("service-basic", []),
         ("service-complete", []),
         ("service-kubernetes-overlay", ["reference.missing"]),
@@ -86,8 +83,7 @@ def test_upstream_verdicts(upstream, file, errors):
             ["account.exclusive"],
         ),
         ({"kubernetes": provider(SA | {"kinds": ["a"], "omit-kinds": ["b"]})}, ["account.exclusive"]),
-        ({"kubernetes": provider(SA | {"kubeconfigContents": "x"})}, ["account.exclusive"]),
-        ({"kubernetes": provider(SA | {"serviceAccount": "yes"})}, ["account.invalid"]),
+        ({"kubernetes": provider(SA | {"serviceAccount": "maybe"})}, ["account.invalid"]),
         ({"dockerRegistry": provider(HUB | {"name": "Hub"})}, ["account.name"]),
         ({"dockerRegistry": provider({"name": "hub"})}, ["account.incomplete"]),
         ({"dockerRegistry": provider(HUB | {"username": "u"})}, ["docker.credentials"]),
@@ -110,7 +106,7 @@ def test_upstream_verdicts(upstream, file, errors):
             ["aws.lifecycle-hook"],
         ),
         (
-            {"aws": provider({"name": "a", "lifecycleHooks": [dict.fromkeys(HOOK, "x")]})},
+            {"aws": provider({"name": "a", "lifecycleHooks": [dict.fromkeys(HOOK, 1)]})},
             ["aws.lifecycle-hook"] * 4,
         ),
     ],

@@ -90,6 +90,7 @@ def test_the_throttle_skips_only_a_recent_pass_of_the_very_same_account(tmp_path
     def run(password_file="embedded", **keys):
         """How many requests it made, and its findings."""
         account = docker("r", server.url, username="u", passwordFile=password_file, **keys)
+        account["settings"] = {"catalogFile": "/in/the/pod"}
         probe = planned(site_for(None, tmp_path, deploying=False), accounts=[account]).probe
         server.requests.clear()
         verdict = probe.function(json.loads(json.dumps(probe.request)), json.loads(json.dumps(memory)))

@@ -6,13 +6,13 @@ from typing import Any
 
 import pulumi
 
-from clearance.args import AccountArgs, ValidationArgs
+from clearance.args import AccountArgs, ConfirmArgs, ValidationArgs
 from clearance.cluster.base import PlannedComponent, Waivers
 from clearance.cluster.component import Cluster
 from clearance.core.types import Json
 from clearance.outputs import SpinnakerOutput
 from clearance.spinnaker.domain import DOMAIN, VALIDATION
-from clearance.spinnaker.model.config import AccountConfig, SpinnakerConfig
+from clearance.spinnaker.model.config import AccountConfig, Confirm, SpinnakerConfig
 from clearance.spinnaker.model.policy import ValidationConfig
 
 Accounts = pulumi.Input[Sequence[AccountConfig | AccountArgs]]
@@ -39,6 +39,7 @@ class SpinnakerAccounts(PlannedComponent[SpinnakerConfig]):
         service: Manifest | None = None,
         allow_shadowing: bool = False,
         restart: bool = True,
+        confirm: Confirm | ConfirmArgs | None = None,
         validation: Validation | None = None,
         waive: Waivers = (),
         opts: pulumi.ResourceOptions | None = None,
@@ -56,6 +57,7 @@ class SpinnakerAccounts(PlannedComponent[SpinnakerConfig]):
             service=service,
             allow_shadowing=allow_shadowing,
             restart=restart,
+            confirm=confirm,
             validation=validation,
         )
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from clearance.core.types import Json, KeyPath, dotted
 from clearance.core.unknown import digest
+from clearance.spinnaker.model.providers import Provider
 from clearance.spinnaker.model.spring import REFERENCE_PREFIXES, has_placeholder
 from clearance.spinnaker.read.references import NOOP, is_relative_path, names_file
 from clearance.spinnaker.read.resolve import FILE_SETTINGS
@@ -20,7 +21,7 @@ def is_our_key(key: str) -> bool:
 class Rendered:
     """`known` has the contents of the references and relative paths that are to be embedded."""
 
-    def __init__(self, source: Json, known: Mapping[str, bytes]) -> None:
+    def __init__(self, source: Json, known: Mapping[str, bytes], provider: Provider | None) -> None:
         self._source, self._known = source, known
         self.entry: Json = {}
         self.attachments: dict[str, bytes] = {}
@@ -36,6 +37,7 @@ class Rendered:
                 self.entry["password"] = self._text(value, (key,)).strip()
             else:
                 self.entry.setdefault(key, self._filled(value, (key,)))
+        self.entry = provider.complete(self.entry) if provider else self.entry
         password = str(source.get("password", ""))
         # A password that is one whole placeholder is meant as one.
         if has_placeholder(password) and (password[:2], password[-1]) != ("${", "}"):

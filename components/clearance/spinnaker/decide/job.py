@@ -31,6 +31,8 @@ class Job:
     service_accounts: Sequence[str] = ()
     in_service: bool = False
     """The operator delivers this account, so its files stay files."""
+    files_travel: bool = False
+    """Halyard copies the files of this machine that the account names into the pod."""
 
     @classmethod
     def of(cls, origin: Origin, kind: str, policy: Policy, entry: Json, resolution: Resolution) -> "Job":

@@ -7,11 +7,13 @@ from typing import Any
 from clearance.core.findings import Finding, error, warning
 from clearance.core.types import Json, KeyPath, dig, dotted
 from clearance.spinnaker.model.providers import PROVIDERS, Provider, Values
+from clearance.spinnaker.model.providers.base import OPEN_TO_ALL
 from clearance.spinnaker.model.shapes import Effect, Misfit
 from clearance.spinnaker.model.spring import REFERENCE_PREFIXES, is_literal
 from clearance.spinnaker.read.accounts import Account
 from clearance.spinnaker.read.configs import RENDER_FIRST, Config
 from clearance.spinnaker.read.references import VAULT, texts_in
+from clearance.spinnaker.read.service import Service
 
 _LONGEST_KEY = 100
 
@@ -81,8 +83,7 @@ def _permission_rules(entry: Json) -> Iterator[Finding]:
     if not isinstance(permissions := entry.get("permissions"), dict):
         return
     if not any(permissions.values()) and not entry.get("requiredGroupMembership"):
-        message = "`permissions` names no role, so the account is open to everyone."
-        yield warning("account.permissions", "", message, "List roles under READ and WRITE, or remove it.")
+        yield OPEN_TO_ALL
     read, write = (permissions.get(verb, []) for verb in ("READ", "WRITE"))
     if isinstance(read, list) and isinstance(write, list) and all(is_literal(str(r)) for r in read + write):
         readers, writers = ({str(role).strip().lower() for role in roles} for roles in (read, write))
@@ -159,6 +160,15 @@ def provider_rules(config: Config, provider: Provider, others: Sequence[Account]
             message = f"The `primaryAccount` of {provider.prefix}, `{primary}`, is not one of its accounts."
             remedy = f"Name one of: {', '.join(names)}." if names else "Add that account, or remove the key."
             yield config.error("service.primary-account", path, message, remedy)
+
+
+def rivals(service: Service, others: Sequence[Service]) -> Iterator[Finding]:
+    if names := sorted({other.name for other in others if other.ref != service.ref}):
+        message = (
+            f"A namespace holds one SpinnakerService, and {service.namespace} has {', '.join(names)} too."
+        )
+        remedy = "Use that name and `apiVersion` to update it, or another namespace."
+        yield service.error("service.duplicate", ("metadata", "name"), message, remedy)
 
 
 def providers_in_use(config: Config) -> list[Provider]:

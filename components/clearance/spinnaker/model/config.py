@@ -273,6 +273,10 @@ class SpinnakerConfig(ConfigModel):
     def _confirmable(self) -> Self:
         if self.confirm and not self.restart:
             raise invalid("`confirm` waits for a restart, which `restart: false` prevents.", "Remove one.")
+        if self.confirm and not self.manages_accounts:
+            raise invalid(
+                "`confirm` is about the accounts' file, and there is none.", "Set `accounts` or `discover`."
+            )
         return self
 
     @property

@@ -3,20 +3,27 @@
 import base64
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from typing import Any
 
 from cryptography import x509
 
 from clearance.core.errors import ClearanceError
 from clearance.core.findings import Finding, error, warning
-from clearance.core.types import dig
+from clearance.core.types import Json, KeyPath, dig
 from clearance.core.yamlfile import load_mapping
 from clearance.kube.kubeconfig import FILE_KEYS, Access, KubeconfigError, select
+from clearance.spinnaker.model.spring import leaves_in
 from clearance.spinnaker.model.urls import ENCODE_LOGIN, host_of
 
 _IN_THE_POD = ("/var/run/secrets/", "/run/secrets/", "/opt/", "/home/spinnaker/")
+_ROTATIONS = {
+    "token rotated": ("token",),
+    "client certificate rotated": ("client-certificate-data", "client-key-data"),
+}
 _PERSONAL = re.compile(r"[^/]|/(home|Users|root)/")
 
 
@@ -29,7 +36,7 @@ class Login:
 
 def read_access(text: str, context: str) -> Access | Finding:
     try:
-        access = select(load_mapping(text, "kubeconfig").value, context or None)
+        access = select(_loaded(text), context or None)
     except KubeconfigError as problem:
         return unusable(problem.message, problem.remedy)
     except ClearanceError:
@@ -38,6 +45,24 @@ def read_access(text: str, context: str) -> Access | Finding:
     if not host_of(str(access.cluster["server"])):
         return unusable("The kubeconfig's `server` is not a URL.", ENCODE_LOGIN)
     return access
+
+
+def what_changed(before: str, after: str) -> str:
+    for words, keys in _ROTATIONS.items():
+        with suppress(ClearanceError):
+            old, new = (_loaded(text) for text in (before, after))
+            if old != new and _without(old, keys) == _without(new, keys):
+                return words
+    return "kubeconfig changed"
+
+
+def _without(config: Json, keys: tuple[str, ...]) -> dict[KeyPath, Any]:
+    return {path: None if path[-1] in keys else leaf for path, leaf in leaves_in(config)}
+
+
+def _loaded(text: str) -> Json:
+    config: Json = load_mapping(text, "kubeconfig", last_wins=True).value
+    return config
 
 
 def unusable(message: str, remedy: str) -> Finding:
@@ -61,7 +86,11 @@ def missing_files(access: Access, *, discovered: bool) -> Iterator[Finding]:
 
 
 def outdated(access: Access) -> Iterator[Finding]:
-    if str(dig(access.user, "exec", "apiVersion")).endswith("/v1alpha1"):
+    version = str(dig(access.user, "exec", "apiVersion")).rpartition("/")[2]
+    if version == "v1" and not dig(access.user, "exec", "interactiveMode"):
+        message = "The kubeconfig's `exec` plugin speaks v1 with no `interactiveMode`, which kubectl refuses."
+        yield warning("kubernetes.outdated", "", message, "Add `interactiveMode: Never`.")
+    if version == "v1alpha1":
         message = "The kubeconfig's `exec` plugin speaks v1alpha1, which kubectl refuses from 1.24 on."
         yield warning("kubernetes.outdated", "", message, "Use client.authentication.k8s.io/v1beta1.")
     if (name := dig(access.user, "auth-provider", "name")) in ("gcp", "azure"):
@@ -73,10 +102,17 @@ def outdated(access: Access) -> Iterator[Finding]:
 def logins(access: Access, files: dict[str, str]) -> list[Login]:
     """Those that say something about themselves. `files` has the contents of named files, by path."""
     user = access.user
-    token = str(user.get("token") or files.get(str(user.get("tokenFile")), ""))
+    token = str(files.get(str(user.get("tokenFile"))) or user.get("token") or "")
     certificate = files.get(str(user.get("client-certificate")), "")
     found = (_certificate(user.get("client-certificate-data"), certificate), _token(token))
     return [login for login in found if login]
+
+
+def identity_of(found: Sequence[Login]) -> tuple[str, datetime | None]:
+    """The API server goes by a client certificate first. The account ends with whichever ends first."""
+    return (found[0].subject if found else ""), min(
+        filter(None, (each.expires for each in found)), default=None
+    )
 
 
 def _token(token: str) -> Login | None:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from clearance.core.types import KeyPath
 from clearance.core.unknown import is_unknown
 
 REFERENCE_PREFIXES = ("encrypted:", "encryptedFile:")
@@ -39,3 +40,12 @@ def find_property(config: Any, name: str) -> Iterator[tuple[tuple[str, ...], Any
         elif wanted.startswith(prefix := f"{relaxed(key)}."):
             for path, found in find_property(value, wanted.removeprefix(prefix)):
                 yield (key, *path), found
+
+
+def leaves_in(value: Any, path: KeyPath = ()) -> Iterator[tuple[KeyPath, Any]]:
+    """Spring makes one property of each."""
+    if isinstance(value, dict | list):
+        for step, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from leaves_in(item, (*path, step))
+    else:
+        yield path, value

@@ -15,6 +15,7 @@ from clearance.core.unknown import is_unknown
 from clearance.core.yamlfile import read_bytes
 from clearance.kube.api import Api
 from clearance.spinnaker.decide.job import Job, StopError
+from clearance.spinnaker.model.kubeconfig import Login
 from clearance.spinnaker.model.shapes import FLAG
 from clearance.spinnaker.model.spring import has_placeholder
 from clearance.spinnaker.prove import stores
@@ -54,6 +55,8 @@ class Context:
     """Secret values of settings that findings name, such as an `address` that is a reference."""
     borrowed: set[str] = field(default_factory=set)
     """The settings that led to a file on this machine, which clouddriver does not get."""
+    logins: list[Login] = field(default_factory=list)
+    """What a fetched kubeconfig says about itself, for the inventory."""
     remarks: list[Finding] = field(default_factory=list)
     """What gathering the credentials brought up. It is reported even if the check ends early."""
 

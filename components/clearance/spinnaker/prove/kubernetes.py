@@ -40,6 +40,7 @@ def prepare(context: Context) -> Callable[[], list[Finding]]:
         ):
             raise StopError(faults[0])
     _vet(context, key, access)
+    context.logins = kubeconfig.logins(access, context.obtained)
     return partial(_connect, context, access, namespaces)
 
 
@@ -81,7 +82,7 @@ def _connect(context: Context, access: Access, namespaces: Sequence[str]) -> lis
         findings = _verdict(context, f"On {api.server}, the credential", may_list, namespaces, Reviewer(api))
     except ApiError as failure:
         findings = [_failure(failure, api)]
-    return [*findings, *_expiries(context, access)]
+    return [*findings, *_expiries(context)]
 
 
 def _failure(failure: ApiError, api: Api) -> Finding:
@@ -145,8 +146,8 @@ def _may_list(reviewer: Reviewer, namespace: str) -> bool:
     return reviewer.allows("list", _POD if namespace else NAMESPACE, namespace)
 
 
-def _expiries(context: Context, access: Access) -> Iterator[Finding]:
-    for login in kubeconfig.logins(access, context.obtained):
+def _expiries(context: Context) -> Iterator[Finding]:
+    for login in context.logins:
         if login.expires and login.expires < clock.now() + EXPIRY_WARNING:
             message = f"The {login.what} is valid only until {clock.timestamp(login.expires)}."
             yield warning("kubernetes.expiring", "", message, f"Put a new {login.what} in the kubeconfig.")

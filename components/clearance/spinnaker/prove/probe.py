@@ -2,11 +2,12 @@
 
 import json
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 
-from clearance.core import clock
+from clearance.core import clock, wire
 from clearance.core.concurrency import Task, run_tasks
+from clearance.core.credential import Credential
 from clearance.core.findings import Finding, Severity, error, skipped, warning
 from clearance.core.probe import Probe, Verdict
 from clearance.core.redaction import Secrets
@@ -16,9 +17,10 @@ from clearance.core.waivers import Waiver
 from clearance.kube.connection import Connection
 from clearance.planning.run import Run
 from clearance.spinnaker.decide.job import Job, StopError
+from clearance.spinnaker.model.kubeconfig import Login, identity_of
 from clearance.spinnaker.model.policy import LAMBDA
-from clearance.spinnaker.model.providers import CLOUD_FOUNDRY, DOCKER, KUBERNETES
-from clearance.spinnaker.prove import awslambda, cloudfoundry, docker, kubernetes
+from clearance.spinnaker.model.providers import CLOUD_FOUNDRY, DOCKER, GOOGLE, KUBERNETES
+from clearance.spinnaker.prove import awslambda, cloudfoundry, docker, google, kubernetes
 from clearance.spinnaker.prove.context import Context, Shared
 from clearance.spinnaker.prove.web import Web, unreachable
 
@@ -27,19 +29,24 @@ _CHECKS: dict[str, Callable[[Context], Callable[[], list[Finding]]]] = {
     KUBERNETES.validator: kubernetes.prepare,
     DOCKER.validator: docker.prepare,
     CLOUD_FOUNDRY.validator: cloudfoundry.prepare,
+    GOOGLE.validator: google.prepare,
     LAMBDA: awslambda.prepare,
 }
 # Lets a request's own timeout, which can name the server, come first.
 _GRACE_SECONDS = 1
 
 
-def probe_for(jobs: Sequence[Job], run: Run, *, stopped: bool) -> Probe | None:
+def probe_for(
+    jobs: Sequence[Job], run: Run, *, stopped: bool, credentials: Sequence[Credential] = ()
+) -> Probe | None:
     """`stopped` says that `failFast` has met an error already."""
     request = {
         "jobs": [job.to_json() for job in jobs],
         "connection": run.connection and run.connection.to_json(),
         "waivers": [waiver.model_dump(mode="json") for waiver in run.waivers],
         "stopped": stopped,
+        # Only a probe can tell whose a kubeconfig is that lies in a store.
+        "unidentified": {c.subject: wire.to_json(Credential, c) for c in credentials if not c.identity},
     }
     return Probe(prove, request) if jobs else None
 
@@ -48,6 +55,7 @@ def probe_for(jobs: Sequence[Job], run: Run, *, stopped: bool) -> Probe | None:
 class _Outcome:
     findings: list[Finding]
     memory: Json = field(default_factory=dict)
+    logins: Sequence[Login] = ()
 
 
 def prove(request: Json, memory: Json) -> Verdict:
@@ -64,17 +72,23 @@ def prove(request: Json, memory: Json) -> Verdict:
     ]
     findings: list[Finding] = []
     remembered: Json = {}
+    identified = []
     pending = dict(enumerate(jobs))
     for index, outcome in () if request["stopped"] else run_tasks(tasks):
         job = pending.pop(index)
         judged = job.origin.stamp(job.policy.judge(outcome.findings))
         findings += judged
         remembered |= outcome.memory
+        if outcome.logins and (credential := request["unidentified"].get(job.origin.subject)):
+            identity, expires = identity_of(outcome.logins)
+            identified.append(
+                replace(wire.from_json(Credential, credential), identity=identity, expires=expires)
+            )
         if job.policy.stops_at(judged, waivers):
             break
     left = skipped("validation.fail-fast", "", "Not checked live, since `failFast` stopped at an error.")
     findings += [finding for job in pending.values() for finding in job.origin.stamp([left])]
-    return Verdict(findings, memory=remembered)
+    return Verdict(findings, memory=remembered, credentials=identified)
 
 
 def _attempt(job: Job, shared: Shared, memory: Json) -> _Outcome:
@@ -100,8 +114,8 @@ def _attempt(job: Job, shared: Shared, memory: Json) -> _Outcome:
         message = f"The check broke off with {type(failure).__name__}."
         remedy = "Look for a malformed value in the account or its kubeconfig."
         findings.append(error(f"{job.kind or 'reference'}.failed", "", message, remedy))
-    findings += map(_borrowed, context.borrowed)
-    return _Outcome(Secrets.of(context.quotable).redact(findings), remembered)
+    findings += [*context.remarks, *map(_borrowed, () if job.files_travel else context.borrowed)]
+    return _Outcome(Secrets.of(context.quotable).redact(findings), remembered, context.logins)
 
 
 def _borrowed(key: str) -> Finding:

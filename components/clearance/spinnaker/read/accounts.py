@@ -1,6 +1,5 @@
 """Accounts from the stack and from SpinnakerAccount objects, in the flat form that clouddriver reads."""
 
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -12,7 +11,9 @@ from clearance.core.types import Json, KeyPath, dig
 from clearance.kube.kinds import Ref
 from clearance.spinnaker.model.config import AccountConfig, KubernetesAuth
 from clearance.spinnaker.model.policy import AccountValidation
-from clearance.spinnaker.model.providers import BY_TYPE, KUBERNETES, PROVIDERS, Provider, relaxed
+from clearance.spinnaker.model.providers import BY_TYPE, KUBERNETES, PROVIDERS, Provider
+from clearance.spinnaker.model.providers.base import OPEN_TO_ALL
+from clearance.spinnaker.model.spring import first_step, relaxed
 from clearance.spinnaker.read.references import secret_reference
 from clearance.spinnaker.read.springfile import dump
 
@@ -58,6 +59,8 @@ class Account:
     findings: Sequence[Finding] = ()
     source: Ref | None = None
     """The SpinnakerAccount in the cluster, if it was discovered."""
+    is_object: bool = False
+    """It is a SpinnakerAccount, in the cluster or in a file."""
 
 
 def subject_of(name: str) -> str:
@@ -83,16 +86,15 @@ def declared(config: AccountConfig, origin: Origin) -> Account:
     # The operator's CRD has no block for the other types, so there the auth can only be in `settings`.
     reserved = {relaxed(key) for key in (*own, *(provider.auth if typed else ()))}
     settings = provider.respell(config.settings)
-    for key in sorted(key for key in settings if _property(key) in reserved):
+    for key in sorted(key for key in settings if relaxed(first_step(key)[0]) in reserved):
         del settings[key]
         message = f"`settings.{key}` is ignored, since the account's own keys decide that."
         findings.append(warning("account.ignored-setting", subject, message, "Remove it from `settings`."))
-    return Account(config.name, origin, provider, settings | own, config.validation, findings)
-
-
-def _property(key: str) -> str:
-    """To Spring, `name.x`, `name[0]` and `[name]` are all part of `name`."""
-    return re.split(r"[.\[]", relaxed(key).lstrip(".["))[0]
+    entry = provider.complete(settings | own)
+    is_restricted = "permissions" in entry or entry.get("requiredGroupMembership")
+    if "permissions" in config.model_fields_set and not is_restricted:
+        findings.append(OPEN_TO_ALL)
+    return Account(config.name, origin, provider, entry, config.validation, findings)
 
 
 def _kubernetes_auth(auth: KubernetesAuth, subject: str) -> tuple[Json, list[Finding]]:
@@ -147,4 +149,4 @@ def from_manifest(manifest: Json, origin: Origin) -> Account:
             for f in failure.findings
         ]
         return Account(object_name(manifest), origin, findings=findings)
-    return declared(config, origin)
+    return replace(declared(config, origin), is_object=True)

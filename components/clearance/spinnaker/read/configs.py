@@ -54,7 +54,8 @@ class Config(ABC):
     @property
     def sections(self) -> list[Any]:
         """Each mapping whose keys are clouddriver's properties."""
-        return [self.get(*root) for root in self._roots]
+        halyard = [] if self.halyard_root is None else [self.halyard_root]
+        return [self.get(*root) for root in (*halyard, *self._roots)]
 
     @property
     def _roots(self) -> list[KeyPath]:

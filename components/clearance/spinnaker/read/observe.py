@@ -1,29 +1,43 @@
 """Reads the service's manifest and the cluster, into plain values."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any, TypeVar
 
 from clearance.core.config import UNKNOWN_STRUCTURE
 from clearance.core.errors import ClearanceError
 from clearance.core.findings import error, skipped
-from clearance.core.names import is_namespace, is_object_name
 from clearance.core.types import Json, dig
 from clearance.core.unknown import is_unknown
 from clearance.core.yamlfile import Document, load_documents, read_bytes
+from clearance.kube.api import ApiError, Cause
 from clearance.kube.kinds import DEPLOYMENT, SECRET, Kind, Ref
 from clearance.kube.reader import Reader
 from clearance.planning.domain import Files
 from clearance.planning.run import Run
-from clearance.spinnaker.model.config import DEFAULT_NAMESPACE, KEY, SPINNAKER_ACCOUNT, SPINNAKER_SERVICE
-from clearance.spinnaker.read.accounts import too_deep
+from clearance.spinnaker.model.config import (
+    DEFAULT_NAMESPACE,
+    KEY,
+    SPINNAKER_ACCOUNT,
+    SPINNAKER_SERVICE,
+    in_every_group,
+)
+from clearance.spinnaker.read.accounts import Account, too_deep
+from clearance.spinnaker.read.configs import Config
 from clearance.spinnaker.read.install import (
     KUSTOMIZE_DEPLOYMENT,
     OPERATOR_DEPLOYMENTS,
     OWN_SECRET,
     Clouddriver,
+    Source,
 )
-from clearance.spinnaker.read.service import ROOT, Service
+from clearance.spinnaker.read.resolve import Sources, relative_paths, wanted_secrets
+from clearance.spinnaker.read.service import Service
+from clearance.spinnaker.read.springfile import FILE
+
+Value = TypeVar("Value")
 
 
 @dataclass(frozen=True)
@@ -34,6 +48,27 @@ class Install:
     has_secrets: bool
     """False if `clearance check` may not read them."""
 
+    def configs(self) -> Iterator[Any]:
+        """The documents of clouddriver's other files."""
+        for source in dict.fromkeys(source.ref for each in self.clouddrivers for source in each.sources):
+            for key in dig(self.objects.get(source), "data") or ():
+                if key != FILE and key.endswith((".yml", ".yaml")):
+                    content = Source(source, None).read(key, self.objects[source]) or b""
+                    with suppress(ClearanceError):
+                        yield from [document.value for document in load_documents(content, key)]
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """What accounts refer to, and rely on."""
+
+    sources: Sources
+    project_files: Mapping[str, bytes] = field(repr=False)
+    service_accounts: Sequence[str]
+    """Those that clouddriver's pods run as."""
+    configs: Sequence[Any] = field(repr=False)
+    """The rest of clouddriver's config, as far as it was read."""
+
 
 @dataclass
 class Observer:
@@ -43,18 +78,16 @@ class Observer:
     namespace: str
 
     def all(self, kind: Kind) -> list[Json] | None:
-        return (
-            self.run.read(lambda reader: reader.list(kind, self.namespace) or []) if self.namespace else None
-        )
+        return self._read(lambda reader: reader.list(kind, self.namespace) or [])
 
     def find(self, refs: Iterable[Ref]) -> dict[Ref, Json] | None:
-        return self.run.read(lambda reader: reader.find(refs)) if self.namespace else None
+        return self._read(lambda reader: reader.find(refs))
 
     def accounts(self) -> list[Json]:
         """A kind that is not served must not pass for one without objects."""
 
         def listed(reader: Reader) -> list[Json]:
-            if (found := reader.list(SPINNAKER_ACCOUNT, self.namespace)) is None:
+            if (found := self._of_any_operator(reader, SPINNAKER_ACCOUNT)) is None:
                 message = f"`discover` is on, but the cluster does not serve {SPINNAKER_ACCOUNT.name}s."
                 remedy = "Install their CRD, or declare the accounts and turn `discover` off."
                 raise ClearanceError(error("spinnaker.discovery", KEY, message, remedy).at("discover"))
@@ -66,8 +99,24 @@ class Observer:
         if self.run.reader is None and self.run.deploying:
             message = "The kubeconfig is not known yet, so the namespace's SpinnakerService was not read."
             self.run.unread.append(skipped("cluster.not-read", KEY, message))
-        listed = self.all(SPINNAKER_SERVICE)
+        listed = self._read(lambda reader: self._of_any_operator(reader, SPINNAKER_SERVICE) or [])
         return None if listed is None else [self._live_service(item) for item in listed]
+
+    def _read(self, how: Callable[[Reader], Value]) -> Value | None:
+        return self.run.read(how) if self.namespace else None
+
+    def _of_any_operator(self, reader: Reader, kind: Kind) -> list[Json] | None:
+        """None if no group serves the kind."""
+        lists = []
+        for each in in_every_group(kind):
+            try:
+                lists.append(reader.list(each, self.namespace))
+            except ApiError as failure:
+                # RBAC answers before routing does, and nobody grants rights in a group that is not there.
+                if failure.cause is not Cause.FORBIDDEN or reader.api.get(f"/apis/{each.api_version}", KEY):
+                    raise
+        served = [listed for listed in lists if listed is not None]
+        return [item for listed in served for item in listed] if served else None
 
     def _live_service(self, manifest: Json) -> Service:
         service = Service(manifest, self.namespace, trusted=False)
@@ -92,6 +141,32 @@ class Observer:
         config_maps = self.find(ref for ref in mounted if ref.kind != SECRET)
         return Install(clouddrivers, (secrets or {}) | (config_maps or {}), secrets is not None)
 
+    def surroundings(
+        self,
+        config: Config | None,
+        ours: Sequence[Account],
+        clouddrivers: Sequence[Clouddriver] | None,
+        install: Install | None = None,
+    ) -> Surroundings:
+        values = [account.entry for account in ours]
+        if config:
+            values += [config.without_accounts, *(account.entry for account in config.accounts)]
+        pods_run_as = {name for c in clouddrivers or () if (name := c.pod.get("serviceAccountName"))}
+        if isinstance(config, Service) and config.service_account:
+            pods_run_as = {config.service_account}
+        paths = {path for a in ours if a.origin.trusted for path in relative_paths(a.entry).values()}
+        secrets = self.find(ref for value in values for ref in wanted_secrets(value, self.namespace))
+        return Surroundings(
+            Sources(self.namespace, secrets),
+            read_project_files(paths, self.run.project_dir),
+            sorted(pods_run_as),
+            [*(config.sections if config else ()), *(install.configs() if install else ())],
+        )
+
+
+def documents_of(files: Files, kind: Kind) -> list[Document]:
+    return [document for each in in_every_group(kind) for document in files.of_kind(each)]
+
 
 def read_service(value: str | Json, namespace: str | None, project_dir: Path) -> Service:
     """The stack's `service`. It decides which object exists, so no fault in it can be waived."""
@@ -105,36 +180,22 @@ def read_service(value: str | Json, namespace: str | None, project_dir: Path) ->
         except ClearanceError as failure:
             remedy = "Correct the path, which starts at the project folder."
             raise _refusal(failure.findings[0].message, remedy) from None
-        documents = load_documents(content, value)
+        documents = load_documents(content, value, last_wins=True)
         if len(documents) != 1:
             raise _refusal(f"The file holds {len(documents)} documents.", "Keep the SpinnakerService alone.")
         document = located = documents[0]
     manifest = document.value
     is_manifest = all(isinstance(dig(manifest, key), str) for key in ("apiVersion", "kind"))
-    if not is_manifest or not Files([document]).of_kind(SPINNAKER_SERVICE):
+    if not is_manifest or not documents_of(Files([document]), SPINNAKER_SERVICE):
         remedy = f"It needs `apiVersion: {SPINNAKER_SERVICE.api_version}` and `kind: SpinnakerService`."
         raise _refusal("This is not a SpinnakerService.", remedy)
-    _check_outline(manifest)
     own = dig(manifest, "metadata", "namespace")
+    service = Service(manifest, namespace or own or DEFAULT_NAMESPACE, trusted=True, document=located)
+    if fault := next(service.outline_faults(), None):
+        raise _refusal(fault.message, fault.remedy)
     if own and namespace and own != namespace:
         raise _refusal(f"The manifest is for the namespace {own}, not {namespace}.", "Make the two agree.")
-    return Service(manifest, namespace or own or DEFAULT_NAMESPACE, trusted=True, document=located)
-
-
-def _check_outline(manifest: Json) -> None:
-    name, namespace = (dig(manifest, "metadata", key) for key in ("name", "namespace"))
-    if is_unknown([name, namespace]):
-        raise _refusal(*UNKNOWN_STRUCTURE)
-    is_placed = not namespace or (isinstance(namespace, str) and is_namespace(namespace))
-    if not (isinstance(name, str) and is_object_name(name) and is_placed):
-        remedy = "Use lower-case letters, digits and dashes."
-        raise _refusal("`metadata.name` is missing, or it or the namespace is not valid.", remedy)
-    for key in ("labels", "annotations"):
-        pairs = manifest["metadata"].get(key) or {}
-        if not isinstance(pairs, dict) or not all(isinstance(text, str) for text in pairs.values()):
-            raise _refusal(f"`metadata.{key}` is not a mapping of text.", "Put each value in quotes.")
-    if not isinstance(dig(manifest, *ROOT), dict):
-        raise _refusal("`spec.spinnakerConfig` is missing, or is not a mapping.", "Add it, with `config`.")
+    return service
 
 
 def _refusal(message: str, remedy: str) -> ClearanceError:

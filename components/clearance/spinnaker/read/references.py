@@ -8,7 +8,7 @@ from typing import Any
 from clearance.core.config import suggest
 from clearance.core.types import KeyPath
 from clearance.core.unknown import is_unknown
-from clearance.spinnaker.model.spring import is_literal
+from clearance.spinnaker.model.spring import is_literal, leaves_in
 
 K8S = "k8s"
 NOOP = "noop"
@@ -110,14 +110,6 @@ def names_file(key: str | int) -> bool:
 
 def is_relative_path(text: str) -> bool:
     return bool(text) and is_literal(text) and not text.startswith(("/", "configserver:"))
-
-
-def leaves_in(value: Any, path: KeyPath = ()) -> Iterator[tuple[KeyPath, Any]]:
-    if isinstance(value, dict | list):
-        for step, item in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from leaves_in(item, (*path, step))
-    else:
-        yield path, value
 
 
 def texts_in(value: Any) -> Iterator[tuple[KeyPath, str]]:

@@ -2,12 +2,13 @@
 
 import copy
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 from clearance.core.config import UNKNOWN_STRUCTURE, parse
 from clearance.core.errors import ClearanceError
-from clearance.core.findings import Finding
+from clearance.core.findings import Finding, warning
 from clearance.core.names import is_namespace, is_object_name
 from clearance.core.types import Json, KeyPath, dig, dotted
 from clearance.core.unknown import is_unknown
@@ -15,14 +16,15 @@ from clearance.kube.kinds import Kind, Ref
 from clearance.kube.metadata import annotations, labels
 from clearance.spinnaker.model.config import SPINNAKER_SERVICE, in_group_of
 from clearance.spinnaker.model.policy import ServiceValidation
+from clearance.spinnaker.model.spring import leaves_in
 from clearance.spinnaker.read.accounts import object_name
 from clearance.spinnaker.read.configs import RENDER_FIRST, Config
-from clearance.spinnaker.read.references import leaves_in
 
 ROOT = ("spec", "spinnakerConfig")
 _VALIDATION = ("spec", "validation")
 # Settings of ours that the operator's CRD has no place for.
 _NOT_IN_CRD = ("timeoutSeconds", "offline", "allowCommands")
+_ITEMS: dict[str, type] = {"config": object, "profiles": dict, "service-settings": dict, "files": str}
 # The engine carries every number as a double.
 _LARGEST_EXACT = 2**53
 
@@ -85,8 +87,9 @@ class Service(Config):
 
     def schema_faults(self) -> Iterator[Finding]:
         """What the API server would refuse, by the operator's CRD."""
-        for key, kind in (("config", object), ("profiles", dict), ("service-settings", dict), ("files", str)):
+        for key, kind in _ITEMS.items():
             section, path = self.get(*ROOT, key), (*ROOT, key)
+            wrong: list[KeyPath]
             if isinstance(section, dict):
                 wrong = [(*path, name) for name, value in section.items() if not isinstance(value, kind)]
             else:
@@ -96,7 +99,15 @@ class Service(Config):
                 message = f"`{dotted(place)}` is not {expected}, so the API server refuses the object."
                 yield self._invalid(place, message, f"Remove it, or write {empty}. {RENDER_FIRST}")
 
-    def inexact_numbers(self) -> Iterator[Finding]:
+    def faults(self) -> Iterator[Finding]:
+        """For the stack's own: what would not land as it is written, whatever the validation settings say."""
+        yield from self.schema_faults()
+        place = self.locate()
+        for repeat in self.document.repeats if self.document else ():
+            finding = warning(
+                "file.repeated-key", self.subject, f"{repeat} That one is dropped.", "Merge the two."
+            )
+            yield replace(finding, location=replace(place, line=repeat.line) if place else None)
         for path, value in leaves_in(self.get("spec"), ("spec",)):
             if isinstance(value, int | float) and abs(value) >= _LARGEST_EXACT:
                 message = f"`{dotted(path)}` is a number so large that Pulumi would alter its last digits."

@@ -33,7 +33,9 @@ class Change:
     """The entries of the new file, by name."""
     listed_before: Set[str]
     given_up: Set[str]
-    """Accounts that are meant to go: removed, turned off, or hidden with leave."""
+    """Accounts that are meant to go: removed, or turned off."""
+    hides: bool
+    """`allowShadowing`, which gives up the accounts of other files."""
 
     @property
     def rolls(self) -> bool:
@@ -42,6 +44,7 @@ class Change:
     def lost(self, before: LiveAccounts, now: LiveAccounts) -> list[str]:
         """If clouddriver did not say what it had, the old file does."""
         had = self.listed_before if before.failure else before.roles.keys()
+        had = had & self.accounts.keys() if self.hides else had
         return sorted(had - now.roles.keys() - self.given_up)
 
     def differences(self, now: LiveAccounts, stored: Set[str]) -> Iterator[Finding]:

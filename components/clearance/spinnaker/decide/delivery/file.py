@@ -13,9 +13,10 @@ from clearance.core.unknown import UNKNOWN, digest, is_unknown
 from clearance.kube.kinds import SECRET, Ref
 from clearance.kube.metadata import annotations, secret_value
 from clearance.planning.plan import DesiredObject, FieldPatch, Mode, Ruling, Writes
+from clearance.spinnaker.decide.delivery.change import Change, Data, Version
 from clearance.spinnaker.decide.delivery.shadowing import Shadow
 from clearance.spinnaker.decide.delivery.wiring import check_wiring
-from clearance.spinnaker.decide.entry import ATTACHMENT_PREFIX
+from clearance.spinnaker.decide.entry import is_our_key
 from clearance.spinnaker.decide.review import Writable
 from clearance.spinnaker.model.config import KEY, SpinnakerConfig
 from clearance.spinnaker.model.providers import Provider
@@ -36,8 +37,6 @@ from clearance.spinnaker.read.springfile import (
 
 MAX_SECRET_BYTES = 2**20
 
-Data = dict[str, bytes]
-
 
 @dataclass(frozen=True, kw_only=True)
 class Delivery:
@@ -55,22 +54,14 @@ class Delivery:
 
     def writes(self, ruling: Ruling) -> Writes:
         """A held account keeps the entry that it has, also from a Secret that is no longer mounted."""
-        if self.install and ruling.former.keys() - self._objects.keys():
-            install = replace(self.install, objects={**ruling.former, **self._objects})
-            return replace(
-                self, install=install, unmounted=ruling.former.keys() - self._objects.keys()
-            ).writes(ruling)
+        if (wider := self._with_former(ruling)) is not self:
+            return wider.writes(ruling)
         entries, data = self._render(ruling.held)
         names = sorted(name_of(entry) for listed in entries.values() for entry in listed)
         if self.install is None:
             return Writes(findings=list(self._size(KEY, data, None)), outputs={"accounts": names})
         served, findings = self._served(self.install)
-        targets = sorted({clouddriver.target for clouddriver in served if clouddriver.target})
-        obstacles = [*self._shadows(served, targets, entries), *self._size(KEY, data, None)]
-        if not has_error(obstacles):
-            obstacles += [f for ref in targets for f in self._size(str(ref), data, self._objects.get(ref))]
-        # An obstacle may be waived, and then the accounts that work today must go on working.
-        written = {} if has_error(obstacles) else dict.fromkeys(targets, data)
+        written, obstacles = self._written(served, entries, data)
         objects, patches = self._writes(written, self.install.clouddrivers)
         subjects = tuple(map(subject_of, names))
         return Writes(
@@ -82,6 +73,45 @@ class Delivery:
             ],
             outputs={"accounts": names, "secrets": [ref.name for ref in written]},
         )
+
+    def change(self, ruling: Ruling) -> Change:
+        """What `writes` comes to, for whoever confirms it."""
+        if (wider := self._with_former(ruling)) is not self:
+            return wider.change(ruling)
+        assert self.install
+        entries, data = self._render(ruling.held)
+        served, clouddrivers = self._served(self.install)[0], self.install.clouddrivers
+        written = self._written(served, entries, data)[0]
+        accounts = {name_of(entry): entry for listed in entries.values() for entry in listed}
+        turned_off = {account.name for account in self.config.accounts or () if not account.enabled}
+        return Change(
+            before={
+                ref: Version(self._our_keys(ref), annotations(self._objects.get(ref)).get(REVISION))
+                for ref in written
+            },
+            after={ref: Version(data, self._revision(ref, data, clouddrivers)) for ref in written},
+            clouddrivers=[clouddriver for clouddriver in served if clouddriver.target in written],
+            accounts=accounts,
+            listed_before=self.live_entries.keys(),
+            given_up=(self.live_entries.keys() | turned_off) - accounts.keys(),
+            hides=self.config.allow_shadowing,
+        )
+
+    def _with_former(self, ruling: Ruling) -> "Delivery":
+        if self.install and (unmounted := ruling.former.keys() - self._objects.keys()):
+            install = replace(self.install, objects={**ruling.former, **self._objects})
+            return replace(self, install=install, unmounted=unmounted)
+        return self
+
+    def _written(
+        self, served: list[Clouddriver], entries: Entries, data: Data
+    ) -> tuple[dict[Ref, Data], list[Finding]]:
+        targets = sorted({clouddriver.target for clouddriver in served if clouddriver.target})
+        obstacles = [*self._shadows(served, targets, entries), *self._size(KEY, data, None)]
+        if not has_error(obstacles):
+            obstacles += [f for ref in targets for f in self._size(str(ref), data, self._objects.get(ref))]
+        # An obstacle may be waived, and then the accounts that work today must go on working.
+        return {} if has_error(obstacles) else dict.fromkeys(targets, data), obstacles
 
     @cached_property
     def live_entries(self) -> dict[str, tuple[Json, Data]]:
@@ -217,7 +247,7 @@ class Delivery:
         if any(UNKNOWN.encode() in content for content in data.values()):
             return UNKNOWN
         live = self._objects.get(ref)
-        if data == self._our_keys(ref) and (current := annotations(live).get(REVISION)):
+        if data.items() <= self._our_keys(ref).items() and (current := annotations(live).get(REVISION)):
             return current
         past = [ref.name, dig(live, "metadata", "resourceVersion"), *(c.revision for c in clouddrivers)]
         return digest(repr(past))[:16]
@@ -225,7 +255,7 @@ class Delivery:
 
 def _data(secret: Json | None, *, ours: bool) -> Data:
     keys = dig(secret, "data") or ()
-    chosen = (key for key in keys if (key == FILE or key.startswith(ATTACHMENT_PREFIX)) == ours)
+    chosen = (key for key in keys if is_our_key(key) == ours)
     return {key: secret_value(secret, key) or b"" for key in chosen}
 
 

@@ -7,7 +7,7 @@ from datetime import datetime
 from functools import cached_property
 from typing import Any
 
-from clearance.core.findings import Finding, error
+from clearance.core.findings import Finding, error, warning
 from clearance.core.types import Json
 from clearance.core.unknown import is_unknown
 from clearance.spinnaker.model.shapes import EXACT, TEXT, TEXTS, Keys, Shape
@@ -21,6 +21,12 @@ _COMMON_KEYS = {
 }
 # Halyard and the operator add these to accounts unasked, so nobody relies on them.
 _BOILERPLATE = ("providerVersion",)
+OPEN_TO_ALL = warning(
+    "account.permissions",
+    "",
+    "`permissions` names no role, so the account is open to everyone.",
+    "List roles under READ and WRITE, or remove it.",
+)
 
 
 @dataclass(frozen=True)
@@ -31,6 +37,7 @@ class Values:
     known: Mapping[str, bytes] = field(default_factory=dict, repr=False)
     """The contents of its references to Secrets, and of its project files."""
     discovered: bool = False
+    """It is from a SpinnakerAccount, which a tenant may have written."""
     config: Sequence[Any] = field(default=(), repr=False)
     """The rest of clouddriver's config, where it can be seen."""
 

@@ -73,8 +73,8 @@ def _describe(values: Values) -> Description:
         return Description("clouddriver's ServiceAccount", reach)
     access = _access(values)
     logins = kubeconfig.logins(access, {}) if isinstance(access, Access) else []
-    ends = [login.expires for login in logins if login.expires]
-    return Description(logins[0].subject if logins else "", reach, min(ends, default=None))
+    identity, expires = kubeconfig.identity_of(logins)
+    return Description(identity, reach, expires)
 
 
 KUBERNETES = Provider(
