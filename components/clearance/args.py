@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from clearance.spinnaker.model.config import Aws as AwsModel
     from clearance.spinnaker.model.config import AwsRegion as AwsRegionModel
     from clearance.spinnaker.model.config import CloudFoundry as CloudFoundryModel
+    from clearance.spinnaker.model.config import Confirm as ConfirmModel
     from clearance.spinnaker.model.config import DockerRegistry as DockerRegistryModel
     from clearance.spinnaker.model.config import Google as GoogleModel
     from clearance.spinnaker.model.config import KubernetesAuth as KubernetesAuthModel
@@ -48,6 +49,7 @@ __all__ = [
     "AzureClusterArgs",
     "AzureRoleArgs",
     "CloudFoundryArgs",
+    "ConfirmArgs",
     "DockerRegistryArgs",
     "EndpointArgs",
     "GoogleArgs",
@@ -135,7 +137,7 @@ class DockerRegistryArgs(TypedDict, total=False):
     """A registry that speaks the distribution API."""
 
     address: Required['Input[str]']
-    """The host, with https assumed, or a URL."""
+    """A URL, or a host, which gets `https://`."""
     username: 'Input[str | None]'
     """Leave it out, with the password, for anonymous access."""
     password: 'Input[str | None]'
@@ -219,6 +221,17 @@ class AccountValidationArgs(TypedDict, total=False):
     """False turns errors into warnings, so that the run goes on. Default: true."""
     frequency_seconds: 'Input[int | None]'
     """A live check that passed this recently, with nothing changed, is not repeated. Default: 30."""
+
+
+class ConfirmArgs(TypedDict, total=False):
+    """How `up` makes sure that clouddriver took a changed file. If it did not, the old file is put back."""
+
+    url: 'Input[str | None]'
+    """Gate or clouddriver, whose live accounts are then compared with ours. Default: the rollout alone."""
+    headers: 'Input[Mapping[str, Input[str]]]'
+    """Sent to `url`, such as `Authorization`."""
+    timeout_seconds: 'Input[float]'
+    """The time that clouddriver may take to come up."""
 
 
 class ValidationArgs(TypedDict, total=False):

@@ -163,7 +163,10 @@ def provider_rules(config: Config, provider: Provider, others: Sequence[Account]
 
 
 def rivals(service: Service, others: Sequence[Service]) -> Iterator[Finding]:
-    if names := sorted({other.name for other in others if other.ref != service.ref}):
+    refs = {other.ref for other in others} - {service.ref}
+    if names := sorted(
+        r.name if r.kind == service.kind else f"{r.name} of {r.kind.api_version}" for r in refs
+    ):
         message = (
             f"A namespace holds one SpinnakerService, and {service.namespace} has {', '.join(names)} too."
         )
