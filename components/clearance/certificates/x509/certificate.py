@@ -3,6 +3,7 @@
 import warnings
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import lru_cache
 from typing import TypeVar
 
 from cryptography import x509
@@ -71,6 +72,8 @@ def load(block: pem.Block) -> Certificate | None:
         return None
 
 
+# Every leaf of a CA comes with the same intermediates.
+@lru_cache(maxsize=256)
 def from_der(der: bytes) -> Certificate | None:
     """None if it is malformed."""
     try:
