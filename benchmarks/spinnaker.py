@@ -60,13 +60,13 @@ def rendering() -> list[str]:
 def validation() -> list[str]:
     def answer(_request: Request) -> Reply:
         time.sleep(LATENCY_SECONDS)
-        return Reply(body={"items": []})
+        return Reply(body={"items": [], "status": {"allowed": True}})
 
     def validate(accounts: list[Json]) -> None:
         probe = planned(accounts).probe
         assert probe
         findings = probe.function(probe.request, {}).findings
-        assert [finding.severity for finding in findings] == ["ok"] * len(accounts), findings
+        assert [finding.severity for finding in findings] == ["ok", "ok"] * len(accounts), findings
 
     with serve(answer, tls=True) as server:
         accounts = [

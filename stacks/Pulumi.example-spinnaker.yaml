@@ -51,6 +51,10 @@ config:
           user: spinnaker
           password: encrypted:secrets-manager!r:eu-west-1!s:spinnaker!k:foundry
 
+    # After a change, `up` waits for clouddriver, and puts the old file back if it fails or loses an account.
+    confirm:
+      url: https://gate.example.com
+
     validation:
       timeoutSeconds: 15
       providers:

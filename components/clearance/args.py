@@ -27,15 +27,15 @@ if TYPE_CHECKING:
     from clearance.gcp.model.config import Workload as WorkloadModel
     from clearance.gcp.model.pool import IdentityPoolConfig as IdentityPoolModel
     from clearance.gcp.model.pool import Pool as PoolModel
+    from clearance.spinnaker.model.blocks import Aws as AwsModel
+    from clearance.spinnaker.model.blocks import AwsRegion as AwsRegionModel
+    from clearance.spinnaker.model.blocks import CloudFoundry as CloudFoundryModel
+    from clearance.spinnaker.model.blocks import DockerRegistry as DockerRegistryModel
+    from clearance.spinnaker.model.blocks import Google as GoogleModel
+    from clearance.spinnaker.model.blocks import KubernetesAuth as KubernetesAuthModel
+    from clearance.spinnaker.model.blocks import SecretKey as SecretKeyModel
     from clearance.spinnaker.model.config import AccountConfig as AccountModel
-    from clearance.spinnaker.model.config import Aws as AwsModel
-    from clearance.spinnaker.model.config import AwsRegion as AwsRegionModel
-    from clearance.spinnaker.model.config import CloudFoundry as CloudFoundryModel
     from clearance.spinnaker.model.config import Confirm as ConfirmModel
-    from clearance.spinnaker.model.config import DockerRegistry as DockerRegistryModel
-    from clearance.spinnaker.model.config import Google as GoogleModel
-    from clearance.spinnaker.model.config import KubernetesAuth as KubernetesAuthModel
-    from clearance.spinnaker.model.config import SecretKey as SecretKeyModel
     from clearance.spinnaker.model.policy import AccountValidation as AccountValidationModel
     from clearance.spinnaker.model.policy import ProviderValidation as ProviderValidationModel
     from clearance.spinnaker.model.policy import ValidationConfig as ValidationModel

@@ -23,6 +23,7 @@ from tests.spinnaker.support import (
     provider,
     service,
 )
+from tests.support.access import limited_kubeconfig, rule
 from tests.support.simulation import SimulatedStack
 from tests.support.sites import checks, site_for
 
@@ -98,6 +99,13 @@ def test_armorys_objects_are_found_in_the_cluster():
         stack.up(spinnaker=section | {"service": service()})
     api.send("DELETE", f"/apis/{ARMORY}/namespaces/cd/spinnakeraccounts/tenant", "")
     assert stack.up(spinnaker=section).outputs["spinnaker"]["accounts"] == []
+
+
+def test_nobody_needs_rights_in_a_group_that_the_cluster_does_not_serve(operated, site):
+    rules = [rule("secrets deployments"), rule("*", group="spinnaker.io")]
+    run = site(kubeconfig=limited_kubeconfig(operated.admin, operated.name, *rules))
+    made = planned(run, namespace=operated.name, discover=True)
+    assert (checks(made.findings), made.outputs["service"]) == ([], "spinnaker")
 
 
 def test_permissions_that_are_given_but_empty_are_a_warning():

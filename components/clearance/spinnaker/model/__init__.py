@@ -1,17 +1,15 @@
 """The config of `clearance:spinnaker`."""
 
-from clearance.spinnaker.model.config import (
-    AccountConfig,
+from clearance.spinnaker.model.blocks import (
     Aws,
     AwsRegion,
     CloudFoundry,
-    Confirm,
     DockerRegistry,
     Google,
     KubernetesAuth,
     SecretKey,
-    SpinnakerConfig,
 )
+from clearance.spinnaker.model.config import AccountConfig, Confirm, SpinnakerConfig
 
 __all__ = [
     "AccountConfig",

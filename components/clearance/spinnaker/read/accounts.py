@@ -9,7 +9,8 @@ from clearance.core.errors import ClearanceError
 from clearance.core.findings import Finding, Location, error, warning
 from clearance.core.types import Json, KeyPath, dig
 from clearance.kube.kinds import Ref
-from clearance.spinnaker.model.config import AccountConfig, KubernetesAuth
+from clearance.spinnaker.model.blocks import KubernetesAuth
+from clearance.spinnaker.model.config import AccountConfig
 from clearance.spinnaker.model.policy import AccountValidation
 from clearance.spinnaker.model.providers import BY_TYPE, KUBERNETES, PROVIDERS, Provider
 from clearance.spinnaker.model.providers.base import OPEN_TO_ALL

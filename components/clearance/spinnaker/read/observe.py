@@ -12,7 +12,6 @@ from clearance.core.findings import error, skipped
 from clearance.core.types import Json, dig
 from clearance.core.unknown import is_unknown
 from clearance.core.yamlfile import Document, load_documents, read_bytes
-from clearance.kube.api import ApiError, Cause
 from clearance.kube.kinds import DEPLOYMENT, SECRET, Kind, Ref
 from clearance.kube.reader import Reader
 from clearance.planning.domain import Files
@@ -107,14 +106,14 @@ class Observer:
 
     def _of_any_operator(self, reader: Reader, kind: Kind) -> list[Json] | None:
         """None if no group serves the kind."""
-        lists = []
-        for each in in_every_group(kind):
-            try:
-                lists.append(reader.list(each, self.namespace))
-            except ApiError as failure:
-                # RBAC answers before routing does, and nobody grants rights in a group that is not there.
-                if failure.cause is not Cause.FORBIDDEN or reader.api.get(f"/apis/{each.api_version}", KEY):
-                    raise
+        usual, armorys = in_every_group(kind)
+
+        def is_served(kind: Kind) -> bool:
+            return reader.api.get(f"/apis/{kind.api_version}", KEY) is not None
+
+        # A list will not tell: RBAC answers before routing, and nobody has rights in a group that is absent.
+        kinds = [armorys, *filter(is_served, [usual])] if is_served(armorys) else [usual]
+        lists = [reader.list(each, self.namespace) for each in kinds]
         served = [listed for listed in lists if listed is not None]
         return [item for listed in served for item in listed] if served else None
 
