@@ -16,6 +16,7 @@ from clearance.cluster.executor import PulumiExecutor, Remember
 from clearance.cluster.guard_resource import Guard
 from clearance.cluster.inputs import Inputs, as_run_error, is_plain, later
 from clearance.cluster.keeper import Done, report
+from clearance.core import journal
 from clearance.core.check_resource import note
 from clearance.core.config import ConfigModel, parse
 from clearance.core.types import Json
@@ -23,6 +24,7 @@ from clearance.core.waivers import Waiver, parse_waivers
 from clearance.outputs import FindingRecord
 from clearance.planning.domain import Domain
 from clearance.planning.evaluate import Outcome, evaluate
+from clearance.planning.report import tell_tenants
 
 Config = TypeVar("Config", bound=ConfigModel)
 Value = TypeVar("Value")
@@ -104,10 +106,14 @@ class PlannedComponent(pulumi.ComponentResource, Generic[Config]):
             awaited = await pending.among(depends_on, inputs.resources, session.run(inputs.secrets))
             is_swept = is_in_time and not sdk.is_protected(self)
             executor = PulumiExecutor(self, name, domain, session, inputs, ledger, is_swept)
-            outcome = await evaluate(domain, config, session.run(inputs.secrets, waivers, awaited), executor)
+            run = session.run(inputs.secrets, waivers, awaited)
+            outcome = await evaluate(domain, config, run, executor)
+        if not pulumi.runtime.is_dry_run():
+            journal.record("done", ({"name": line.name} for line in outcome.lines))
+        notices = [*outcome.notices, *await asyncio.to_thread(tell_tenants, domain, config, run, outcome)]
         note(outcome.verdict.findings, outcome.verdict.credentials)
-        show([*outcome.late, *outcome.notices], self)
-        report(outcome.notices, outcome.lines, self)
+        show([*outcome.late, *notices], self)
+        report(notices, outcome.lines, self)
         executor.written += self._guards(config, Done(executor, outcome))
         return Done(executor, outcome)
 

@@ -57,6 +57,7 @@ class Cluster(pulumi.ComponentResource):
         retain: bool = False,
         on_error: Literal["stop", "hold"] = "stop",
         prune: bool = False,
+        report: bool = False,
         move_to: str | None = None,
         waive: Sequence[Waiver | WaiverArgs] = (),
         project_dir: Path | None = None,
@@ -73,6 +74,7 @@ class Cluster(pulumi.ComponentResource):
             "retain": retain,
             "onError": on_error,
             "prune": prune,
+            "report": report,
             "moveTo": move_to,
         }
         self.session = asyncio.ensure_future(self._connect(name, arguments, waive))

@@ -24,5 +24,7 @@ class ClusterConfig(ConfigModel):
     """`hold`: a declared credential with an error stays as it is in the cluster, and the others go on."""
     prune: bool = False
     """Also remove the discovered credentials that the stack no longer looks at, but that are still wanted."""
+    report: bool = False
+    """Tell tenants why their object is held, by Events and in its status. Only `up` writes these."""
     move_to: str | None = None
     """The UID of the `kube-system` namespace of another cluster, to which the stack may move."""

@@ -65,6 +65,7 @@ class Session:
             holds=self.config.on_error == "hold",
             prune=self.config.prune,
             retain=self.config.retain,
+            reports=self.config.report and not self.is_simulated,
             waivers=self.waivers + waivers,
             secrets=secrets,
             pending=frozenset(pending or ()),

@@ -14,7 +14,7 @@ from clearance.core.types import Json
 
 VARIABLE = "CLEARANCE_JOURNAL"
 
-Topic = Literal["access", "credential", "finding", "plan", "scope", "version"]
+Topic = Literal["access", "credential", "deletion", "done", "file", "finding", "plan", "scope", "version"]
 
 
 def is_kept() -> bool:

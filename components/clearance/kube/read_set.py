@@ -56,7 +56,8 @@ class ReadSet:
             versions[entry["subject"]] |= {entry["version"]}
         accesses = [Access(entry["cluster"], {}) for entry in journal.replay(path, "access")]
         written = frozenset(entry["subject"] for entry in entries if entry["written"])
-        return cls(next(iter(accesses), None), dict(found), dict(versions), written)
+        deleted = {entry["subject"] for entry in journal.replay(path, "deletion")}
+        return cls(next(iter(accesses), None), dict(found), dict(versions), written).without(deleted)
 
     def without(self, subjects: Collection[str]) -> "ReadSet":
         """After the run has deleted these objects."""
@@ -108,6 +109,10 @@ def note_read(scope: Scope, manifests: Iterable[Json]) -> None:
 
 def note_write(ref: Ref, metadata: Json) -> None:
     journal.record("version", [_entry(ref, metadata, written=True)])
+
+
+def note_deletion(ref: Ref) -> None:
+    journal.record("deletion", [{"subject": str(ref)}])
 
 
 def _entry(ref: Ref, metadata: Json, *, written: bool) -> Json:

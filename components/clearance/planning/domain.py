@@ -7,13 +7,15 @@ from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from clearance.core.config import ConfigModel
+from clearance.core.credential import Credential
 from clearance.core.redaction import Secrets
 from clearance.core.types import Json
 from clearance.core.yamlfile import Document
-from clearance.kube.kinds import Kind
+from clearance.kube.kinds import Kind, Ref
 from clearance.planning.ledger import Record, Stored
 from clearance.planning.plan import Plan
 from clearance.planning.run import Run
+from clearance.planning.standing import Standing, Status
 
 Config = TypeVar("Config", bound=ConfigModel)
 
@@ -61,6 +63,11 @@ class Domain(Generic[Config]):
     """Why a credential must stay although nothing asks for it."""
     inherit: Callable[[Sequence[Stored], str], Iterable[Record]] = lambda _stored, _owner: ()
     """The credentials in a state that has no ledger, each with the object that may be its source."""
+
+    requester: Callable[[Credential], Ref | None] = lambda credential: credential.source
+    """With `report: true`, the object that gets the Events on a discovered credential."""
+    statuses: Callable[[Config, Run, Sequence[Standing]], Iterable[Status]] = lambda *_: ()
+    """With `report: true`, the statuses that are out of date after an `up`."""
 
     def with_respellings(self, secrets: Secrets) -> Secrets:
         return secrets | Secrets.of([list(self.respell(text)) for text in secrets.values])

@@ -8,6 +8,7 @@ from clearance.core.errors import ClearanceError
 from clearance.core.findings import Finding, error, warning
 from clearance.core.planlines import Mark, PlanLine
 from clearance.core.redaction import Secrets
+from clearance.kube import read_set
 from clearance.kube.api import Api, ApiError
 from clearance.kube.kinds import Ref
 from clearance.kube.reader import Reader
@@ -186,6 +187,7 @@ def _delete(api: Api, ref: Ref, live: Any, owner: Owner, attempts: int) -> None:
     seen = {key: live["metadata"][key] for key in ("uid", "resourceVersion")}
     try:
         api.send("DELETE", ref.path, str(ref), {"propagationPolicy": "Background", "preconditions": seen})
+        read_set.note_deletion(ref)
     except ApiError as failure:
         if failure.status != 409 or attempts == 1:
             raise

@@ -44,6 +44,8 @@ class Run:
     """`onError: hold`."""
     prune: bool = False
     retain: bool = False
+    reports: bool = False
+    """`report: true`."""
     waivers: Sequence[Waiver] = ()
     """For information: they are applied after planning."""
     secrets: Secrets = field(default_factory=Secrets, repr=False)

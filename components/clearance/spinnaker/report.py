@@ -1,0 +1,86 @@
+"""The statuses that `report: true` keeps on SpinnakerAccounts and on the SpinnakerService."""
+
+import json
+from collections.abc import Iterator, Sequence
+from datetime import timedelta
+
+from clearance.core import clock
+from clearance.core.findings import Severity
+from clearance.core.types import Json, dig
+from clearance.core.unknown import digest
+from clearance.kube.kinds import Kind, Ref
+from clearance.planning.run import Run
+from clearance.planning.standing import Standing, Status, is_recent
+from clearance.spinnaker.model.config import DEFAULT_NAMESPACE, SPINNAKER_SERVICE, SpinnakerConfig
+from clearance.spinnaker.read.observe import Observer
+from clearance.spinnaker.read.service import Service
+
+# Where the operator's webhook still runs, it admits any edit unchecked for this long after a validation.
+_WEBHOOK_BYPASS = timedelta(seconds=10)
+
+
+def statuses(config: SpinnakerConfig, run: Run, standings: Sequence[Standing]) -> Iterator[Status]:
+    reached = {s.credential.subject for s in standings if _has(s, "kubernetes.access", Severity.OK)}
+    for standing in standings:
+        if standing.requester:
+            yield from _account_status(standing.requester, standing, run)
+        elif standing.credential.kind == "service" and not (standing.is_held or _is_unchecked(standing)):
+            for service in _live_and_validated(standing, config, run):
+                yield from _service_status(service, reached, run)
+
+
+def _account_status(ref: Ref, standing: Standing, run: Run) -> Iterator[Status]:
+    assert run.reader
+    live, reason = run.reader.get(ref), standing.cause
+    old = dig(live, "status", "invalidReason")
+    if live is None or (_is_unchecked(standing) and not reason and not old):
+        return
+    was_rewritten = standing.credential.changes and not standing.is_held
+    is_current = old == reason and is_recent(dig(live, "status", "lastValidatedAt", "seconds"), run.now)
+    if was_rewritten or not is_current:
+        # The CRD requires all of these.
+        fields = {
+            "invalidReason": reason,
+            "lastValidatedAt": {"seconds": int(run.now.timestamp()), "nanos": 0},
+        }
+        yield Status(ref, live["metadata"]["uid"], fields)
+
+
+def _live_and_validated(standing: Standing, config: SpinnakerConfig, run: Run) -> list[Service]:
+    """None if the manifest that was validated is not the one in the cluster."""
+    assert run.reader
+    if ref := standing.written:
+        applied = run.reader.api.get(ref.path, str(ref))
+        return [Service(applied, ref.namespace, False)] if applied else []
+    live = [] if config.service else Observer(run, config.namespace or DEFAULT_NAMESPACE).live_services()
+    return [s for s in live or () if run.secrets.mask(s.origin.subject) == standing.credential.subject]
+
+
+def _service_status(service: Service, reached: set[str], run: Run) -> Iterator[Status]:
+    """Each hash is of text in the same object, so it tells its reader nothing new."""
+    live = service.manifest
+    hashes = {"validation": _hash(live.get("spec"))} | {
+        f"account-Kubernetes-{account.name}": _hash(account.entry)
+        for account in service.accounts
+        if run.secrets.mask(account.origin.subject) in reached
+    }
+    entries: Json = {}
+    for key, value in hashes.items():
+        old = dig(live, "status", "lastDeployed", key)
+        if dig(old, "hash") != value or not is_recent(dig(old, "lastUpdatedAt"), run.now):
+            entries[key] = {"hash": value, "lastUpdatedAt": clock.timestamp(run.now - _WEBHOOK_BYPASS)}
+    if entries:
+        kind = Kind(live["apiVersion"], SPINNAKER_SERVICE.name, SPINNAKER_SERVICE.plural)
+        yield Status(kind.ref_of(live), live["metadata"]["uid"], {"lastDeployed": entries})
+
+
+def _hash(value: object) -> str:
+    return digest(json.dumps(value, sort_keys=True))[:32]
+
+
+def _is_unchecked(standing: Standing) -> bool:
+    return _has(standing, "validation.disabled", Severity.SKIPPED)
+
+
+def _has(standing: Standing, check: str, severity: Severity) -> bool:
+    return any((f.check, f.severity) == (check, severity) for f in standing.credential.findings)
