@@ -6,6 +6,7 @@ import pytest
 from jsonschema import Draft202012Validator
 
 from clearance.core.findings import Severity
+from clearance.core.unknown import b64
 from clearance.spinnaker.model.providers import DOCKER, KUBERNETES
 from clearance.stack.schema import schema
 from tests.spinnaker.support import OFFLINE, check, docker, kubeconfig, kubernetes, only, provider, service
@@ -190,3 +191,10 @@ def test_the_schema_knows_the_settings_of_each_type():
     assert is_valid({"cacheIntervalSeconds": 30, "context": {"secure": "x"}, "ofAPlugin": 1})
     assert not is_valid({"cacheIntervalSeconds": "30s"})
     assert not is_valid({"customResources": ["text"]})
+
+
+def test_made_up_keys_and_claims_do_not_flood_the_report():
+    claims = b64(json.dumps({"sub": "\ud800"}))
+    config = kubeconfig("https://127.0.0.1:1", token=f"a.{claims}.c")
+    findings = offline(kubernetes("a", {f"key{n}": 1 for n in range(99)}, kubeconfig=config))
+    assert (checks(findings), checks(findings, Severity.WARNING)) == ([], ["account.unknown-key"] * 20)

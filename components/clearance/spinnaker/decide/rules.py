@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import Any
 
 from clearance.core.findings import Finding, error, warning
@@ -15,7 +16,8 @@ from clearance.spinnaker.read.configs import RENDER_FIRST, Config
 from clearance.spinnaker.read.references import VAULT, texts_in
 from clearance.spinnaker.read.service import Service
 
-_LONGEST_KEY = 100
+# Findings are kept in state, and a tenant chooses the keys.
+_LONGEST_KEY, _MOST_WARNINGS = 100, 20
 
 
 def defects(provider: Provider, values: Values) -> Iterator[Finding]:
@@ -47,11 +49,12 @@ def defects(provider: Provider, values: Values) -> Iterator[Finding]:
 
 def account_rules(provider: Provider, values: Values) -> Iterator[Finding]:
     """For an account without defects."""
-    for misfit in _misfits(provider, values):
+    doubts = (m for m in _misfits(provider, values) if m.effect is not Effect.DEFAULTED)
+    for misfit in islice(doubts, _MOST_WARNINGS):
         if misfit.effect is Effect.UNKNOWN_KEY:
             message = f"Clouddriver drops `{_key(misfit)}`, unless a plugin or a newer version knows it."
             yield warning("account.unknown-key", "", message, misfit.remedy)
-        elif misfit.effect is Effect.LATE:
+        else:
             remedy = "Make sure that it is set, or give it a default: ${NAME:default}."
             yield warning("account.placeholder", "", _filled_in_late(misfit), remedy)
     yield from _permission_rules(values.entry)

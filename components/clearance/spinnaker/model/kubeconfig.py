@@ -16,6 +16,7 @@ from clearance.core.findings import Finding, error, warning
 from clearance.core.types import Json, KeyPath, dig
 from clearance.core.yamlfile import load_mapping
 from clearance.kube.kubeconfig import FILE_KEYS, Access, KubeconfigError, select
+from clearance.spinnaker.model.names import shown_name
 from clearance.spinnaker.model.spring import leaves_in
 from clearance.spinnaker.model.urls import ENCODE_LOGIN, host_of
 
@@ -110,7 +111,7 @@ def logins(access: Access, files: dict[str, str]) -> list[Login]:
 
 def identity_of(found: Sequence[Login]) -> tuple[str, datetime | None]:
     """The API server goes by a client certificate first. The account ends with whichever ends first."""
-    return (found[0].subject if found else ""), min(
+    return shown_name(found[0].subject if found else ""), min(
         filter(None, (each.expires for each in found)), default=None
     )
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from clearance.core.findings import Finding, error
 from clearance.core.types import Json
+from clearance.spinnaker.model.names import shown_name
 from clearance.spinnaker.model.providers.base import Description, Provider, Values
 from clearance.spinnaker.model.shapes import EXACT, FLAG, NAMES, TEXT, TEXTS, Integer, Keys
 
@@ -35,7 +36,7 @@ def _rules(values: Values) -> Iterator[Finding]:
 
 def _describe(values: Values) -> Description:
     email = _parsed(values.file("jsonPath")).get("client_email")
-    return Description(email if isinstance(email, str) else "", [*filter(None, [values.literal("project")])])
+    return Description(shown_name(email), [*filter(None, [values.literal("project")])])
 
 
 GOOGLE = Provider(
