@@ -1,5 +1,6 @@
 """The checks of a pool, of a workload and of the grants, one finding at a time."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
@@ -9,13 +10,18 @@ from clearance.gcp.decide import federation
 from clearance.gcp.decide.delivery import Delivered
 from clearance.gcp.decide.iam import Grant
 from clearance.gcp.model.config import Workload, WorkloadIdentityConfig
-from clearance.gcp.model.names import is_google_address, is_grantable
+from clearance.gcp.model.names import is_grantable, is_usual_address
 from clearance.gcp.model.pool import Pool
 from clearance.gcp.read.request import WorkloadRequest
 from clearance.gcp.read.skiperator import IGNORE_LABEL
 
 _LONGEST_SUBJECT = 127
 _MEMBERS_IN_A_POLICY = 1500
+_ADDRESS_FORM = "Write ID@PROJECT_ID.iam.gserviceaccount.com, with an id of 6 to 30 characters."
+# A fleet names a cluster by its membership, or a GKE cluster by its issuer.
+_FLEET_PROVIDER = re.compile(
+    r"https://[^/]+/(?:\w+/)?projects/[^/]+/(?:locations|zones)/[^/]+/\w*(?:memberships|[cC]lusters)/[^/]+"
+)
 
 
 def check_pool(pool: Pool, subject: str) -> Finding:
@@ -24,6 +30,10 @@ def check_pool(pool: Pool, subject: str) -> Finding:
     if pool.type != "generic" and not pool.workload_identity_pool.endswith(".id.goog"):
         message = f"Google's own pools end in .id.goog, and `{pool.workload_identity_pool}` does not."
         return warning("gcp.pool", subject, message, "Use PROJECT_ID.svc.id.goog, or `type: generic`.")
+    if pool.type == "fleet" and not _FLEET_PROVIDER.fullmatch(pool.identity_provider or ""):
+        message = f"No provider of a fleet has a name like `{pool.identity_provider}`."
+        remedy = "Copy `authority.identityProvider` from `gcloud container fleet memberships describe NAME`."
+        return warning("gcp.pool", subject, message, remedy)
     return ok("gcp.pool", subject, f"The settings of the {pool.type} pool are complete and well formed.")
 
 
@@ -33,9 +43,9 @@ def check_address(request: WorkloadRequest) -> Iterator[Finding]:
         return
     if is_unknown(address):
         yield skipped("gcp.address", subject, "The Google service account is not known yet.")
-    elif not is_google_address(address):
-        message = f"`{address}` is not an address under gserviceaccount.com."
-        yield warning("gcp.address", subject, message, "Give the address of a Google service account.")
+    elif not is_usual_address(address):
+        message = f"No Google service account has an address like `{address}`."
+        yield warning("gcp.address", subject, message, _ADDRESS_FORM)
     else:
         yield ok("gcp.address", subject, f"{address} is a well-formed address of a Google service account.")
 
@@ -76,8 +86,7 @@ def check_grant(request: WorkloadRequest, config: WorkloadIdentityConfig) -> Fin
         message = (
             f"No Google service account can have the address `{address}`, so no grant can be made on it."
         )
-        remedy = "Write ID@PROJECT_ID.iam.gserviceaccount.com, with an id of 6 to 30 characters."
-        return error("gcp.grant-impossible", request.subject, message, remedy)
+        return error("gcp.grant-impossible", request.subject, message, _ADDRESS_FORM)
     if request.is_tenant and not config.allows(workload.namespace, address):
         message = f"It asks for {address}, which the stack does not allow in its namespace."
         remedy = f"If that is right, list the address under `allowedServiceAccounts.{workload.namespace}`."

@@ -13,6 +13,7 @@ _ACCOUNT_ID = r"[a-z][-a-z0-9]{4,28}[a-z0-9]"
 _PROJECT_ID = rf"(?:[a-z0-9][-a-z0-9.]*:)?{_ACCOUNT_ID}"
 _OWN_ACCOUNT = re.compile(rf"({_ACCOUNT_ID})@({_ACCOUNT_ID})(?:\.([-a-z0-9.]+))?\.iam\.gserviceaccount\.com")
 _DEFAULT_ACCOUNT = re.compile(r"[a-z0-9][-a-z0-9]*@[a-z]+\.gserviceaccount\.com")
+_DEFAULT_HOSTS = ("appspot", "cloudbuild", "cloudservices", "developer", "system")
 
 UNSAFE_ADDRESS = (
     "This address is empty, too long, or has a character that would alter the URL that it becomes part of.",
@@ -25,8 +26,10 @@ def is_safe_address(text: str) -> bool:
     return re.fullmatch(r"[A-Za-z0-9][-A-Za-z0-9._+@]{0,253}", text) is not None
 
 
-def is_google_address(text: str) -> bool:
-    return text.count("@") == 1 and text.lower().endswith(".gserviceaccount.com")
+def is_usual_address(text: str) -> bool:
+    """Whether Google gives out addresses of this form: in a project, or as one of its default accounts."""
+    host = text.lower().rpartition("@")[2].removesuffix(".gserviceaccount.com")
+    return is_grantable(text) and (host.endswith(".iam") or host in _DEFAULT_HOSTS)
 
 
 def is_grantable(address: str) -> bool:
@@ -55,8 +58,13 @@ def derive_address(namespace: str, name: str, project: str) -> str:
 
 
 def respellings(text: str) -> tuple[str, ...]:
-    """What an address or a bucket becomes on its way into a grant, and so is as secret as `text`."""
-    return (text.lower(), _bare_bucket(text), *(split_address(text) or ()))
+    """What a name becomes on its way into a grant, and so is as secret as `text`."""
+    return (text.lower(), _bare_bucket(text), project_of(text), *(split_address(text) or ()))
+
+
+def project_of(full_name: str) -> str:
+    """The id in `projects/ID/...`. Anything else stays as it is."""
+    return full_name.split("/")[1] if full_name.startswith("projects/") else full_name
 
 
 def _bare_bucket(text: str) -> str:
