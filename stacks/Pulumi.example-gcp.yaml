@@ -13,6 +13,9 @@ config:
     # Make the grants too. This needs Google credentials; without it, the output lists gcloud commands.
     manageIam: true
 
+    # Sign in with each workload's own token, and write no credential that Google refuses.
+    verify: true
+
     # The teams' Applications. Each may be granted only the accounts that are allowed in its namespace.
     discover: true
     namespaces: [shop, billing]

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from clearance.core.waivers import Waiver as WaiverModel
     from clearance.gcp.model.config import Role as RoleModel
     from clearance.gcp.model.config import Workload as WorkloadModel
+    from clearance.gcp.model.endpoints import Endpoints as EndpointsModel
     from clearance.gcp.model.pool import IdentityPoolConfig as IdentityPoolModel
     from clearance.gcp.model.pool import Pool as PoolModel
     from clearance.spinnaker.model.blocks import Aws as AwsModel
@@ -52,6 +53,7 @@ __all__ = [
     "ConfirmArgs",
     "DockerRegistryArgs",
     "EndpointArgs",
+    "EndpointsArgs",
     "GoogleArgs",
     "IdentityArgs",
     "IdentityPoolArgs",
@@ -329,6 +331,23 @@ class RoleArgs(TypedDict, total=False):
     """`projects/PROJECT_ID/subscriptions/NAME`."""
 
 
+class EndpointsArgs(TypedDict, total=False):
+    """By service, the address to use in place of `https://NAME.googleapis.com`. No credential file has it."""
+
+    sts: 'Input[str | None]'
+    """Exchanges the Kubernetes token."""
+    iamcredentials: 'Input[str | None]'
+    """Impersonates an account."""
+    cloudresourcemanager: 'Input[str | None]'
+    """Tests a role on a project."""
+    storage: 'Input[str | None]'
+    """Tests a role on a bucket."""
+    secretmanager: 'Input[str | None]'
+    """Tests a role on a secret."""
+    pubsub: 'Input[str | None]'
+    """Tests a role on a topic or a subscription."""
+
+
 class IdentityPoolArgs(TypedDict, total=False):
     """A generic pool, and in it an OIDC provider that trusts the cluster's ServiceAccount tokens."""
 
@@ -344,8 +363,8 @@ class IdentityPoolArgs(TypedDict, total=False):
     """Shown in the console for the pool and the provider."""
     issuer: 'Input[str | None]'
     """The `iss` of the cluster's tokens. Default: what the API server says."""
-    upload_keys: 'Input[bool]'
-    """Give Google the cluster's public keys. Turn it off where Google can fetch them, as with EKS and AKS."""
+    upload_keys: 'Input[bool | None]'
+    """Give Google the cluster's public keys. Default: yes, except for EKS, AKS and GKE, which rotate them."""
     allowed_audiences: 'Input[Sequence[Input[str]]]'
     """The token audiences to accept, of which pods use the first. Default: the provider's own name."""
     attribute_mapping: 'Input[Mapping[str, Input[str]]]'

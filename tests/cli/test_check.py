@@ -18,7 +18,7 @@ from tests.support.servers import closed_port
 STACK = """\
 config:
   clearance:gcp:
-    pool: {workloadIdentityPool: acme-fleet.svc.id.goog, identityProvider: provider}
+    pool: {workloadIdentityPool: a.svc.id.goog, identityProvider: https://g/projects/a/zones/b/clusters/c}
     workloads:
       - {name: cart, namespace: shop, serviceAccount: cart-app@acme-prod.iam.gserviceaccount.com}
       - {name: odd, namespace: shop, serviceAccount: someone@example.com}

@@ -1,6 +1,8 @@
 """The management APIs of the loopback Google, as far as Terraform's provider and our test plugin use them."""
 
 import json
+from base64 import b64encode
+from collections import Counter
 
 from tests.cloud.google import POOLS, failure
 from tests.support.servers import Reply
@@ -13,8 +15,7 @@ class Admin:
         self.google = google
         self.pools = {}
         """Pools by id, and providers by `POOL/providers/ID`."""
-        self.closed = set()
-        """Resources whose policy the caller may not change."""
+        self._writes = Counter()
         route = google.cloud.route
         for method in ("GET", "POST"):
             route(method, "/v1/(projects/.+):getIamPolicy", self._get_policy)
@@ -54,18 +55,22 @@ class Admin:
         bindings = {}
         for _, role, member in sorted(self._entries(resource)):
             bindings.setdefault(role, []).append(member)
-        policy = {"etag": "BwY=", "bindings": [{"role": r, "members": m} for r, m in bindings.items()]}
+        policy = {
+            "etag": b64encode(b"%d" % self._writes[resource]).decode(),
+            "bindings": [{"role": r, "members": m} for r, m in bindings.items()],
+        }
         return refusal or Reply(body=policy)
 
     def _set_policy(self, request, path):
         resource, refusal = self._resource(path)
-        if refusal or resource in self.closed:
-            return refusal or failure(403, "PERMISSION_DENIED", "The caller may not set this policy.")
+        if refusal:
+            return refusal
         body = json.loads(request.body)
         bindings = body.get("policy", body).get("bindings") or []
         wanted = {(resource, b["role"], member) for b in bindings for member in b.get("members", ())}
         for entry in self._entries(resource) - wanted:
             self.google.policy.discard(entry)
+        self._writes[resource] += 1
         for entry in wanted:
             self.google.policy.add(entry)
         return self._get_policy(request, path)

@@ -5,8 +5,6 @@ import json
 from tests.cloud.plugin import CloudError, Plugin, ResourceType
 from tests.support.servers import Request
 
-_NO_PROJECT = "Cannot determine project: set in this resource, or set provider-level 'project' configuration."
-
 
 class _Type(ResourceType):
     terraform = ""
@@ -32,10 +30,8 @@ class _Member(_Type):
         )
 
     def create(self, inputs):
-        if self._key == "subscription" and "project" not in inputs:
-            raise CloudError(_NO_PROJECT)
-        self._write(inputs, self._read(inputs) | {(inputs["role"], inputs["member"])})
-        return f"{inputs[self._key]}/{inputs['role']}/{inputs['member']}", {}
+        policy = self._write(inputs, self._read(inputs) | {(inputs["role"], inputs["member"])})
+        return f"{inputs[self._key]}/{inputs['role']}/{inputs['member']}", {"etag": policy["etag"]}
 
     def read(self, id_, state):
         return state if (state["role"], state["member"]) in (self._read(state, [404]) or ()) else None
@@ -55,9 +51,8 @@ class _Member(_Type):
     def _write(self, inputs, entries):
         name, policy = inputs[self._key], {"bindings": [{"role": r, "members": [m]} for r, m in entries]}
         if self._key == "bucket":
-            self._call("PUT", f"/storage/v1/b/{name}/iam", policy)
-        else:
-            self._call("POST", f"/v1/{self._prefix}{name}:setIamPolicy", {"policy": policy})
+            return self._call("PUT", f"/storage/v1/b/{name}/iam", policy)
+        return self._call("POST", f"/v1/{self._prefix}{name}:setIamPolicy", {"policy": policy})
 
 
 class _Account(_Type):

@@ -60,7 +60,8 @@ class Plugin(provider_pb2_grpc.ResourceProviderServicer):
         """Each change that was made: `(create|update|delete, resource name)`."""
         self.after_step = lambda operation, name: None
         """Called once a change is made and before the engine hears of it: the worst moment for a kill."""
-        self._lock = threading.Lock()
+        self.lock = threading.Lock()
+        """Held while the cloud is changed."""
 
     @contextmanager
     def installed(self, project):
@@ -155,7 +156,7 @@ class Plugin(provider_pb2_grpc.ResourceProviderServicer):
     @contextmanager
     def _call(self, context):
         try:
-            with self._lock:
+            with self.lock:
                 yield
         except CloudError as refusal:
             context.abort(grpc.StatusCode.UNKNOWN, str(refusal))

@@ -7,15 +7,10 @@ import pytest
 from pulumi.runtime import rpc
 
 from clearance import Cluster, GcpIdentityPool, GcpWorkloadIdentity
-from clearance.core.errors import ClearanceError
 from clearance.gcp.component import declare
-from clearance.gcp.decide.issuer import trust_of, upload_form
-from clearance.gcp.model.pool import IdentityPoolConfig
 from clearance.sandbox.control_plane import ISSUER
 from tests.gcp.support import CART, FLEET, GENERIC, POOLS, READER, TILL, application, workload
-from tests.support.access import gateway, limited_kubeconfig
 from tests.support.mocks import run_mocked
-from tests.support.servers import Reply
 
 IMPERSONATION = "gcp:serviceaccount/iAMMember:IAMMember"
 ACCOUNT = "gcp:serviceaccount/account:Account"
@@ -26,7 +21,6 @@ CONFIG_MAP = "kubernetes:core/v1:ConfigMap"
 GATES = ["c/GcpWorkloadIdentity/gcp", "gcp-check"]
 """The ledger and the check."""
 NEW_POOL = {"project": "acme-prod", "pool_id": "clusters", "provider_id": "oslo"}
-KEY = {"kty": "RSA", "kid": "a", "n": "n", "e": "e"}
 
 
 def google(args):
@@ -70,7 +64,7 @@ def test_every_role_is_a_member_resource_between_the_account_and_the_file(run):
     assert {resource.type: resource.inputs for resource in cloud(registered)} == {
         ACCOUNT: {"accountId": "cart-app", "project": "acme-prod"},
         IMPERSONATION: {
-            "serviceAccountId": f"projects/-/serviceAccounts/{CART}",
+            "serviceAccountId": f"projects/acme-prod/serviceAccounts/{CART}",
             "role": "roles/iam.workloadIdentityUser",
             "member": "serviceAccount:acme-fleet.svc.id.goog[shop/cart]",
         },
@@ -79,7 +73,7 @@ def test_every_role_is_a_member_resource_between_the_account_and_the_file(run):
         "gcp:secretmanager/secretIamMember:SecretIamMember": viewer | {"secretId": names["secret"]},
         "gcp:pubsub/topicIAMMember:TopicIAMMember": viewer | {"topic": names["topic"]},
         "gcp:pubsub/subscriptionIAMMember:SubscriptionIAMMember": viewer
-        | {"subscription": names["subscription"]},
+        | {"subscription": names["subscription"], "project": "acme-prod"},
     }
     (account,), (file,) = of(registered, ACCOUNT), of(registered, CONFIG_MAP)
     assert sorted(account.depends_on) == GATES
@@ -157,6 +151,21 @@ def test_retaining(run, of_cluster, of_section):
         lambda c: identities(c, workloads=[workload()], retain_iam=of_section), retain=of_cluster
     )
     assert [grant.retain_on_delete for grant in cloud(registered)] == [of_cluster or of_section]
+
+
+@pytest.mark.parametrize(("adopt", "retain"), [(True, False), (False, True)])
+def test_an_account_may_exist_already_only_if_it_is_adopted_or_retained(sandbox, adopt, retain):
+    def program():
+        cluster = Cluster("c", kubeconfig=sandbox.kubeconfig, adopt=adopt)
+        identities(cluster, workloads=[workload(createServiceAccount=True)], retain_iam=retain)
+
+    assert of(run_mocked(program), ACCOUNT)[0].inputs["createIgnoreAlreadyExists"] is True
+
+
+def test_a_default_account_has_no_project_in_its_address(run):
+    address = "123456789012-compute@developer.gserviceaccount.com"
+    (grant,) = cloud(run(lambda c: identities(c, workloads=[workload(serviceAccount=address)])))
+    assert grant.inputs["serviceAccountId"] == f"projects/-/serviceAccounts/{address}"
 
 
 def test_an_error_registers_nothing(run):
@@ -265,39 +274,3 @@ def test_an_existing_pool_is_used(run, key, imported):
 
     registered = run(lambda c: GcpIdentityPool("pool", cluster=c, **NEW_POOL, **{key: True}), outputs=note)
     assert ([resource.type for resource in cloud(registered)], ids[PROVIDER]) == ([PROVIDER], imported)
-
-
-def test_keys_are_trimmed_and_ordered():
-    keys = [KEY | {"x5c": ["x"], "x5t": "x"}, KEY | {"kid": "b"}]
-    assert json.loads(upload_form({"keys": keys[::-1]}, "pool")) == {"keys": [KEY, keys[1]]}
-
-
-@pytest.mark.parametrize(
-    ("served", "says"),
-    [
-        ({"issuer": "kubernetes/serviceaccount", "keys": [KEY]}, "no https issuer"),
-        ({"issuer": ISSUER, "keys": []}, "no keys"),
-        ({"issuer": ISSUER, "keys": [{"kty": "OKP"}]}, "neither RSA nor EC"),
-        ({"issuer": ISSUER, "keys": [KEY | {"kid": kid} for kid in "abcdefghi"]}, "Google takes 8"),
-    ],
-)
-def test_an_issuer_that_google_would_refuse(sandbox, site, served, says):
-    with gateway(sandbox, lambda *_: Reply(body=served)) as server, pytest.raises(ClearanceError, match=says):
-        trust_of(IdentityPoolConfig(**NEW_POOL), site(kubeconfig=server.kubeconfig))
-
-
-def test_only_a_public_issuer_goes_without_keys(site):
-    public = IdentityPoolConfig(**NEW_POOL, upload_keys=False, issuer="https://issuer.example/a/")
-    assert (trust_of(public, site()).issuer, trust_of(public, site()).jwks) == (public.issuer, None)
-    with pytest.raises(ClearanceError, match="cannot fetch keys"):
-        trust_of(IdentityPoolConfig(**NEW_POOL, upload_keys=False), site())
-
-
-def test_an_issuer_that_no_url_parser_takes_is_left_to_google(site):
-    odd = IdentityPoolConfig(**NEW_POOL, upload_keys=False, issuer="https://[issuer.example")
-    assert trust_of(odd, site()).issuer == odd.issuer
-
-
-def test_any_service_account_may_read_the_issuer(admin, site, namespace):
-    limited = site(kubeconfig=limited_kubeconfig(admin, namespace))
-    assert trust_of(IdentityPoolConfig(**NEW_POOL), limited).issuer == ISSUER

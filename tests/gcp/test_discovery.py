@@ -303,7 +303,10 @@ def test_on_gke_an_existing_service_account_is_annotated(admin, namespace, up):
 def test_on_gke_the_proxys_account_comes_first(admin, namespace, up, auth):
     admin.apply(manifest("v1", "ServiceAccount", namespace, "cart"))
     admin.apply(application(namespace, gcp=PROXY | auth))
-    assert up(pool=GKE).granted == {("cart", TILL)}
+    assert up(pool=GKE).granted == {("cart", TILL), ("cart", CART if auth else TILL)}
+    assert (
+        admin.get(SERVICE_ACCOUNT.ref(namespace, "cart"))["metadata"]["annotations"][GKE_ANNOTATION] == TILL
+    )
 
 
 def settings(current=None, former=None):
@@ -409,4 +412,7 @@ def test_a_thousand_workloads_need_no_request_each(sandbox, site, namespace, spr
         request.path.rpartition("/")[2] for request in server.requests if "continue" not in request.query
     ]
     homes = "namespaces" if spread > 1 else spaces[0]
-    assert (len(claims), first_pages) == (3000, ["applications", "configmaps", "serviceaccounts", homes])
+    assert (len(claims), first_pages) == (
+        3000,
+        ["applications", "configmaps", "deployments", "serviceaccounts", homes],
+    )

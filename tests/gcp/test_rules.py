@@ -4,7 +4,8 @@ from clearance.gcp.decide import rules
 from clearance.gcp.model import Workload
 from clearance.gcp.model.pool import Pool
 from clearance.gcp.read.request import WorkloadRequest
-from tests.gcp.support import CART, FLEET, PROVIDER, workload
+from tests.gcp.support import CART, FLEET, PROVIDER, READER, plan, workload
+from tests.support.sites import checks
 
 
 @pytest.mark.parametrize(
@@ -38,3 +39,20 @@ def test_the_form_of_a_fleets_provider(provider, severity):
 def test_the_form_of_an_address(address, severity):
     request = WorkloadRequest.declared(Workload(**workload(serviceAccount=address)), 0)
     assert [finding.severity for finding in rules.check_address(request)] == [severity]
+
+
+@pytest.mark.parametrize(
+    ("address", "verify", "warnings"),
+    [(None, False, ["gcp.bucket-access"]), (None, True, []), (CART, False, [])],
+)
+def test_direct_access_to_a_bucket_that_nobody_tests(nowhere, address, verify, warnings):
+    planned = plan(nowhere, verify=verify, workloads=[workload(serviceAccount=address, roles=[READER])])
+    assert checks(planned.findings, "warning") == warnings
+
+
+@pytest.mark.parametrize(
+    ("count", "manage_iam", "warnings"), [(100, True, []), (101, True, ["gcp.slow-grants"]), (101, False, [])]
+)
+def test_many_grants_on_one_resource(nowhere, count, manage_iam, warnings):
+    planned = plan(nowhere, manageIam=manage_iam, workloads=[workload(name=f"w{n}") for n in range(count)])
+    assert checks(planned.findings, "warning") == warnings

@@ -10,7 +10,8 @@ from clearance.cluster.executor import Scope
 from clearance.core.unknown import is_unknown
 from clearance.gcp.decide.iam import ACCOUNT, Grant
 from clearance.gcp.decide.issuer import POOL, PROVIDER
-from clearance.gcp.decide.remote import entry_in
+from clearance.gcp.decide.remote import MAY_EXIST, entry_in
+from clearance.gcp.model.names import project_of, split_address
 from clearance.gcp.model.pool import IdentityPoolConfig
 from clearance.planning.plan import Remote
 
@@ -46,16 +47,30 @@ def register(remote: Remote, scope: Scope) -> pulumi.CustomResource:
             shared[name] = _grant(name, entry, scope, opts)
         else:
             account_id, project = scope.restore(entry.id_and_project)
-            shared[name] = gcp.serviceaccount.Account(name, account_id=account_id, project=project, opts=opts)
+            shared[name] = gcp.serviceaccount.Account(
+                name,
+                account_id=account_id,
+                project=project,
+                create_ignore_already_exists=remote.spec.get(MAY_EXIST),
+                opts=opts,
+            )
     resource: pulumi.CustomResource = shared[name]
     return resource
 
 
 def _grant(name: str, grant: Grant, scope: Scope, opts: pulumi.ResourceOptions) -> pulumi.CustomResource:
     member_class, keyword = _MEMBERS[grant.kind]
-    target = f"projects/-/serviceAccounts/{grant.target}" if grant.kind == ACCOUNT else grant.target
-    inputs = scope.restore({keyword: target, "role": grant.role, "member": grant.member})
-    return member_class()(name, **inputs, opts=opts)
+    inputs, respelt = {keyword: grant.target, "role": grant.role, "member": grant.member}, []
+    if grant.kind == ACCOUNT:
+        # Under `-`, Google answers 403 once the account is deleted, and the grant can never be removed.
+        _, project = split_address(grant.target) or ("", "-")
+        inputs[keyword], respelt = f"projects/{project}/serviceAccounts/{grant.target}", ["serviceAccountId"]
+    elif grant.kind == "subscription":
+        # Unlike for a topic, the provider does not take the project from the full name.
+        inputs["project"], respelt = project_of(grant.target), ["project"]
+    # State may have these in an older spelling. A change would replace the grant, and so interrupt access.
+    opts = opts.merge(pulumi.ResourceOptions(ignore_changes=respelt))
+    return member_class()(name, **scope.restore(inputs), opts=opts)
 
 
 def _register_pool(remote: Remote, scope: Scope) -> pulumi.CustomResource:

@@ -7,7 +7,7 @@ from typing import Any, cast
 import pulumi
 from pydantic.alias_generators import to_snake
 
-from clearance.args import PoolArgs, WorkloadArgs
+from clearance.args import EndpointsArgs, PoolArgs, WorkloadArgs
 from clearance.cluster.base import PlannedComponent, Waivers
 from clearance.cluster.component import Cluster
 from clearance.cluster.inputs import concatenated
@@ -17,6 +17,7 @@ from clearance.gcp.decide.federation import CHECKSUM_ANNOTATION, Wiring
 from clearance.gcp.decide.identities import Identity, WorkloadWrites
 from clearance.gcp.domain import IDENTITY_POOL, WORKLOADS
 from clearance.gcp.model.config import Workload, WorkloadIdentityConfig
+from clearance.gcp.model.endpoints import Endpoints
 from clearance.gcp.model.pool import IdentityPoolConfig, Pool
 from clearance.outputs import GcpOutput, PoolOutput, PoolSettings
 from clearance.planning.plan import Writes
@@ -90,6 +91,9 @@ class GcpWorkloadIdentity(PlannedComponent[WorkloadIdentityConfig]):
         allowed_service_accounts: Mapping[str, Sequence[pulumi.Input[str]]] | None = None,
         manage_iam: bool = False,
         retain_iam: bool = False,
+        verify: bool = False,
+        propagation_seconds: int = 600,
+        endpoints: Endpoints | EndpointsArgs | None = None,
         token_seconds: int | None = None,
         waive: Waivers = (),
         opts: pulumi.ResourceOptions | None = None,
@@ -108,6 +112,9 @@ class GcpWorkloadIdentity(PlannedComponent[WorkloadIdentityConfig]):
             allowed_service_accounts=allowed_service_accounts,
             manage_iam=manage_iam,
             retain_iam=retain_iam,
+            verify=verify,
+            propagation_seconds=propagation_seconds,
+            endpoints=endpoints,
             token_seconds=token_seconds,
         )
 
@@ -139,7 +146,7 @@ class GcpIdentityPool(PlannedComponent[IdentityPoolConfig]):
         display_name: pulumi.Input[str] | None = None,
         description: pulumi.Input[str] | None = None,
         issuer: pulumi.Input[str] | None = None,
-        upload_keys: bool = True,
+        upload_keys: bool | None = None,
         allowed_audiences: Sequence[pulumi.Input[str]] = (),
         attribute_mapping: Mapping[str, pulumi.Input[str]] | None = None,
         attribute_condition: pulumi.Input[str] | None = None,

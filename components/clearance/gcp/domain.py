@@ -4,38 +4,56 @@ from dataclasses import replace
 from functools import partial
 
 from clearance.core.unknown import UNKNOWN
-from clearance.gcp.decide import remembered
+from clearance.gcp.decide import issuer, remembered
 from clearance.gcp.decide.identities import decide
-from clearance.gcp.decide.issuer import plan_pool, pool_settings
 from clearance.gcp.files import check_files
 from clearance.gcp.model.config import KEY, GcpConfig, WorkloadIdentityConfig
 from clearance.gcp.model.names import respellings
 from clearance.gcp.model.pool import IdentityPoolConfig, Pool
-from clearance.gcp.prove import recall
-from clearance.gcp.read.observe import observe
+from clearance.gcp.prove import proof, publication, recall
+from clearance.gcp.read.observe import Observation, observe
+from clearance.kube.issuer import read_issuer
 from clearance.planning.domain import Domain
 from clearance.planning.plan import Plan, Ruling
 from clearance.planning.run import Run
 
 
 def plan(config: WorkloadIdentityConfig, run: Run) -> Plan:
-    findings = []
     if isinstance(config, GcpConfig) and config.identity_pool:
-        findings = [finding.at("identityPool") for finding in plan_pool(config.identity_pool, run).findings]
-        # Only Google can tell the project's number.
-        settings = Pool.model_validate(pool_settings(config.identity_pool, UNKNOWN))
-        config = config.model_copy(update={"pool": settings})
-    seen = observe(config, run)
+        return _plan_with_pool(config, config.identity_pool, run)
+    return _plan_workloads(config, observe(config, run), run)
+
+
+def plan_pool(config: IdentityPoolConfig, run: Run) -> Plan:
+    cluster = run.read(lambda reader: read_issuer(reader.api, issuer.pool_subject(config)))
+    trust = issuer.decide_trust(config, cluster)
+    return Plan(
+        findings=trust.findings,
+        probe=None if run.offline else publication.probe(config, trust),
+        writes=partial(issuer.pool_writes, config, trust),
+    )
+
+
+def _plan_workloads(config: WorkloadIdentityConfig, seen: Observation, run: Run) -> Plan:
     writes = partial(decide, config, seen, run)
     identities = writes(Ruling()).identities
+    wanted = {key: identity.in_google for key, identity in identities.items()}
     return Plan(
-        findings=[*findings, *seen.findings],
+        findings=seen.findings,
         credentials=[identity.credential for identity in identities.values()],
-        probe=recall.probe({key: i.in_google for key, i in identities.items()})
-        if config.manage_iam
-        else None,
+        probe=recall.probe(wanted) if config.manage_iam else None,
+        proof=(lambda ruling: proof.probe(config, run, writes(ruling), ruling)) if config.verify else None,
         writes=writes,
     )
+
+
+def _plan_with_pool(config: GcpConfig, identity_pool: IdentityPoolConfig, run: Run) -> Plan:
+    """For `clearance check`. Under the engine the two are components of their own."""
+    pool, settings = plan_pool(identity_pool, run), issuer.pool_settings(identity_pool, UNKNOWN)
+    config = config.model_copy(update={"pool": Pool.model_validate(settings)})
+    workloads = _plan_workloads(config, issuer.with_project_number(observe(config, run), run.owner), run)
+    findings = [finding.at("identityPool", *finding.path) for finding in pool.findings]
+    return replace(workloads, findings=[*findings, *workloads.findings], probe=pool.probe)
 
 
 WORKLOADS = Domain(

@@ -39,14 +39,26 @@ class Delivery:
     live: Mapping[Ref, Json] | None
     created: frozenset[Ref]
     """The ServiceAccounts that any of the workloads creates."""
+    skiperators: frozenset[str] = frozenset()
+    """The keys of the workloads whose objects a running skiperator writes."""
 
     def deliver(self, request: WorkloadRequest, *, hold: bool) -> Delivered:
-        if self.pool.type == "gke":
-            return self._annotation(request, hold)
-        delivered, account = self._file(request, hold), request.workload.runs_as
-        if request.workload.create_kubernetes_service_account:
-            return replace(delivered, objects=(*delivered.objects, DesiredObject(account)))
-        return delivered
+        on_gke, account = self.pool.type == "gke", request.workload.runs_as
+        delivered = self._annotation(request, hold) if on_gke else self._file(request, hold)
+        if request.workload.create_kubernetes_service_account and not on_gke:
+            delivered = replace(delivered, objects=(*delivered.objects, DesiredObject(account, early=True)))
+        if request.workload.key not in self.skiperators:
+            return delivered
+        return replace(
+            delivered,
+            objects=tuple(DesiredObject(desired.ref, mode=Mode.RELEASE) for desired in delivered.objects),
+            # A patch that simply left the plan would take the annotation with it.
+            patches=tuple(
+                replace(patch, mode=Mode.HOLD, retain=True)
+                for patch in delivered.patches
+                if self._is_patched(self._live(patch.ref))
+            ),
+        )
 
     def in_use(self, workload: Workload) -> str | None:
         """What its pods have now: the file, or on GKE the address. None if they have nothing."""
@@ -90,7 +102,8 @@ class Delivery:
             Delivered(kept, kept or None, is_written=False),
         )
         if request.workload.create_kubernetes_service_account:
-            desired = DesiredObject(ref, _annotated(address) if address else {})
+            # Its proof needs it, and while it does not exist, no pod can lose anything by it.
+            desired = DesiredObject(ref, _annotated(address) if address else {}, early=live is None)
             desired, findings = self._admit(request, desired, live, hold)
             delivered = written if desired.mode is Mode.WRITE else unwritten
             return replace(delivered, objects=(desired,), findings=findings)

@@ -64,6 +64,13 @@ def address_in(file: str) -> str | None:
     return match[1] if match else None
 
 
+def project_number_in(file: str, pool: Pool) -> str | None:
+    """That of the generic pool of this id, if the file is for it."""
+    pattern = re.escape(_pool_audience(pool)).replace(re.escape(str(pool.project_number)), "([0-9]{1,19})", 1)
+    match = re.match(pattern, _field(file, "audience"))
+    return match[1] if match else None
+
+
 def is_for_another_pool(file: str, pool: Pool) -> bool:
     """The provider does not count, since no member names it."""
     audience, ours = _field(file, "audience"), _pool_audience(pool)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from clearance.core.credential import Credential
 from clearance.core.errors import ClearanceError
-from clearance.core.findings import Finding, has_error, warning
+from clearance.core.findings import Finding, has_error
 from clearance.core.types import Json
 from clearance.core.unknown import is_unknown
 from clearance.gcp.decide import federation, iam, rules
@@ -14,7 +14,7 @@ from clearance.gcp.decide.delivery import Delivered, Delivery
 from clearance.gcp.decide.description import described
 from clearance.gcp.decide.federation import Wiring
 from clearance.gcp.decide.iam import Account, Grant
-from clearance.gcp.decide.remote import remote_entries, serves
+from clearance.gcp.decide.remote import remote_entries, serves, with_options
 from clearance.gcp.model.config import CONFIG_MAP_SUFFIX, KEY, Workload, WorkloadIdentityConfig
 from clearance.gcp.model.names import is_grantable
 from clearance.gcp.model.pool import Pool
@@ -36,6 +36,8 @@ class Identity:
     grants: Sequence[Grant]
     unvetted: Sequence[Grant]
     """On accounts that only the cluster names, and that the stack does not allow. They are never made."""
+    is_rewritten: bool
+    """Its pods get another credential than they have now."""
     still_granted: Sequence[Remote] = ()
     """What earlier runs granted, and a held credential goes on using."""
     late: Sequence[Finding] = ()
@@ -63,26 +65,30 @@ class WorkloadWrites(Writes):
     wiring: Wiring | None = None
     """None while the pool's settings are faulty."""
 
+    def remote_keys(self) -> dict[str, list[str]]:
+        return _keys_by_subject(self.remote)
+
 
 def decide(config: WorkloadIdentityConfig, seen: Observation, run: Run, ruling: Ruling) -> WorkloadWrites:
     declared = [WorkloadRequest.declared(workload, index) for index, workload in enumerate(config.workloads)]
     _stop_if_grants_would_be_lost(config, seen, [] if run.holds else declared)
     created = frozenset(w.runs_as for w in config.workloads if w.create_kubernetes_service_account)
-    delivery = Delivery(seen.pool, run.owner, seen.live, created)
+    theirs = (a.workload.key for a in seen.applications if seen.skiperator_runs and not a.is_dormant)
+    delivery = Delivery(seen.pool, run.owner, seen.live, created, frozenset(theirs))
     tenants, shadowed = _tenants(config, seen, delivery)
     identities = [
         _identity(request, config, delivery, ruling, hold_all=seen.pool_fault is not None)
         for request in sorted([*declared, *tenants], key=lambda request: request.workload.key)
     ]
     wiring = None if seen.pool_fault else Wiring(seen.pool, config.token_seconds)
-    # A credential that is left in place is of no use without its grants.
-    remote = _remote(identities, ruling, retain=config.retain_iam or run.retain) if config.manage_iam else []
+    remote = _remote(identities, config, run, ruling) if config.manage_iam else []
     return WorkloadWrites(
         findings=[
             (seen.pool_fault or rules.check_pool(seen.pool, KEY)).at("pool"),
             *shadowed,
+            *(rules.check_beside_skiperator(seen.pool, KEY) if delivery.skiperators else ()),
             *(finding for identity in identities for finding in identity.late),
-            *rules.check_policies(grant for identity in identities for grant in identity.grants),
+            *rules.check_policies((g for i in identities for g in i.grants), manage_iam=config.manage_iam),
         ],
         notices=[finding for identity in identities for finding in identity.notices],
         objects=_joined([(i, write) for i in identities for write in i.delivered.objects], remote),
@@ -107,10 +113,14 @@ def _stop_if_grants_would_be_lost(
         raise ClearanceError(*fatal)
 
 
-def _remote(identities: Sequence[Identity], ruling: Ruling, *, retain: bool) -> list[Remote]:
+def _remote(
+    identities: Sequence[Identity], config: WorkloadIdentityConfig, run: Run, ruling: Ruling
+) -> list[Remote]:
     """Accounts come first, since one workload may use the account that another creates."""
+    # A credential that is left in place is of no use without its grants.
+    options = {"retain": config.retain_iam or run.retain, "adopt": run.owner.adopt, "verify": config.verify}
     entries = [
-        replace(entry, credentials=(identity.credential.subject,), retain=retain)
+        replace(with_options(entry, **options), credentials=(identity.credential.subject,))
         for identity in identities
         for entry in (
             *remote_entries(identity.workload.key, identity.in_google, ruling.result),
@@ -120,11 +130,16 @@ def _remote(identities: Sequence[Identity], ruling: Ruling, *, retain: bool) -> 
     return sorted(entries, key=lambda entry: "role" in entry.spec)
 
 
-def _joined(writes: Sequence[tuple[Identity, SomeWrite]], remote: Sequence[Remote]) -> list[SomeWrite]:
-    """Workloads may share a ServiceAccount. Each write waits for its own grants, and for no others."""
-    keys: dict[str, list[str]] = defaultdict(list)
+def _keys_by_subject(remote: Sequence[Remote]) -> dict[str, list[str]]:
+    keys = defaultdict(list)
     for entry in remote:
         keys[entry.credentials[0]].append(entry.key)
+    return keys
+
+
+def _joined(writes: Sequence[tuple[Identity, SomeWrite]], remote: Sequence[Remote]) -> list[SomeWrite]:
+    """Workloads may share a ServiceAccount. Each write waits for its own grants, and for no others."""
+    keys: dict[str, list[str]] = _keys_by_subject(remote)
     joined: dict[Ref, SomeWrite] = {}
     for identity, write in writes:
         subject: str = identity.credential.subject
@@ -146,9 +161,7 @@ def _tenants(
         asked = application.workload
         if rival := by_key.get(asked.key) or by_account.get(asked.runs_as):
             if asked.address and asked.address != rival.address and not is_unknown(rival.address):
-                message = f"It asks for {asked.address}, but the stack's workload {rival.key} overrules it."
-                remedy = "Make the two agree, or remove one."
-                shadowed.append(warning("gcp.overruled", application.subject, message, remedy))
+                shadowed.append(rules.overruled(application, rival, is_restored=seen.skiperator_runs))
         elif not application.is_dormant or delivery.must_stay(application):
             tenants.append(application)
     return tenants, shadowed
@@ -163,7 +176,7 @@ def _identity(
     hold_all: bool,
 ) -> Identity:
     workload, pool = request.workload, delivery.pool
-    findings = [*request.findings, *rules.check_workload(request, pool)]
+    findings = [*request.findings, *rules.check_workload(request, pool, verify=config.verify)]
     if refusal := rules.check_grant(request, config):
         findings.append(refusal)
     is_failed = has_error(findings) or request.subject in ruling.held
@@ -173,8 +186,9 @@ def _identity(
     grants, unvetted = _grants(request, delivered, config, pool)
     still_granted, late = list[Remote](), list[Finding]()
     if config.manage_iam and not delivered.is_written and ruling.granted is not None:
-        # A tenant's grant rests on `allowedServiceAccounts` alone, so that taking it off there revokes it.
-        earlier = () if request.is_tenant else ruling.granted.get(request.subject, ())
+        # Taking a tenant's account off `allowedServiceAccounts` revokes its grant, held or not.
+        may_stay = not request.is_tenant or config.allows(workload.namespace, delivered.address or "")
+        earlier = ruling.granted.get(request.subject, ()) if may_stay else ()
         still_granted = [entry for entry in earlier if serves(entry, delivered.address)]
         late += () if still_granted else rules.check_in_use(request, delivered, pool)
     credential, notices = described(request, delivered, delivery)
@@ -184,6 +198,7 @@ def _identity(
         delivered,
         grants,
         unvetted,
+        delivery.in_use(workload) != delivered.credential,
         still_granted,
         [request.located(finding).about(request.subject) for finding in late],
         notices,
@@ -198,7 +213,7 @@ def _grants(
     grants, unvetted = iam.role_grants(pool, workload), list[Grant]()
     if not rules.fits_subject(pool, workload):
         return grants, []
-    for address in dict.fromkeys(filter(None, (workload.address, delivered.address))):
+    for address in dict.fromkeys(filter(None, (*request.addresses, delivered.address))):
         if is_unknown(address) or is_grantable(address):
             is_declared = not request.is_tenant and address == workload.address
             is_vetted = is_declared or config.allows(workload.namespace, address)

@@ -1,11 +1,14 @@
 """Grants and accounts as the plan's remote entries, which `gcp.cloud` registers."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from clearance.core.types import Json
 from clearance.gcp.decide.iam import ACCOUNT, Account, Grant
 from clearance.planning.plan import Remote
+
+MAY_EXIST = "may_exist"
+"""In an account's spec: take it over if it is there."""
 
 
 def remote_entries(workload: str, wanted: Sequence[Account | Grant], recalled: Json) -> list[Remote]:
@@ -24,8 +27,15 @@ def remote_entry(entry: Account | Grant, name: str | None, key: str, after: Sequ
     return Remote(key, asdict(entry) | {"name": name}, label=label, after=tuple(after))
 
 
+def with_options(remote: Remote, *, retain: bool, adopt: bool, verify: bool) -> Remote:
+    """An account that is taken over is deleted on removal, so that takes `adopt` unless it is retained."""
+    if "role" in remote.spec:
+        return replace(remote, retain=retain, outputs=("id", "etag") if verify else ())
+    return replace(remote, retain=retain, spec=remote.spec | {MAY_EXIST: adopt or retain or None})
+
+
 def entry_in(remote: Remote) -> Account | Grant:
-    fields = {key: value for key, value in remote.spec.items() if key != "name"}
+    fields = {key: value for key, value in remote.spec.items() if key not in ("name", MAY_EXIST)}
     return Grant(**fields) if "role" in fields else Account(**fields)
 
 

@@ -17,6 +17,7 @@ from clearance.gcp.read.skiperator import IGNORE_LABEL
 
 _LONGEST_SUBJECT = 127
 _MEMBERS_IN_A_POLICY = 1500
+_MANY_GRANTS = 100
 _ADDRESS_FORM = "Write ID@PROJECT_ID.iam.gserviceaccount.com, with an id of 6 to 30 characters."
 # A fleet names a cluster by its membership, or a GKE cluster by its issuer.
 _FLEET_PROVIDER = re.compile(
@@ -54,7 +55,7 @@ def fits_subject(pool: Pool, workload: Workload) -> bool:
     return pool.type != "generic" or len(federation.subject(workload.runs_as)) <= _LONGEST_SUBJECT
 
 
-def check_workload(request: WorkloadRequest, pool: Pool) -> Iterator[Finding]:
+def check_workload(request: WorkloadRequest, pool: Pool, *, verify: bool) -> Iterator[Finding]:
     workload, subject = request.workload, request.subject
     yield from check_address(request)
     if request.is_paused:
@@ -68,6 +69,10 @@ def check_workload(request: WorkloadRequest, pool: Pool) -> Iterator[Finding]:
     if not request.is_tenant and not workload.address and not workload.roles:
         message = "It has neither a Google service account nor a role, so this stack gives it no access."
         yield warning("gcp.no-access", subject, message, "Add `serviceAccount` or `roles`.")
+    if not verify and not workload.address and any(role.bucket for role in workload.roles):
+        message = "Direct access to a bucket fails with 412, unless that has uniform bucket-level access."
+        remedy = "Turn that on, and set `verify` to have it tested. Or give the workload a `serviceAccount`."
+        yield warning("gcp.bucket-access", subject, message, remedy)
     if workload.access_token_seconds and pool.type == "gke":
         message = "On GKE the metadata server decides how long a token lasts."
         yield warning("gcp.token-lifetime", subject, message, "Remove `accessTokenSeconds`.")
@@ -78,10 +83,13 @@ def check_workload(request: WorkloadRequest, pool: Pool) -> Iterator[Finding]:
 
 
 def check_grant(request: WorkloadRequest, config: WorkloadIdentityConfig) -> Finding | None:
-    """Why the stack cannot let the workload impersonate the account that it names."""
-    workload, address = request.workload, request.workload.address
-    if not config.manage_iam or address is None or is_unknown(address):
-        return None
+    """Why the stack cannot let the workload impersonate an account that it names."""
+    known = (address for address in request.addresses if config.manage_iam and not is_unknown(address))
+    return next(filter(None, (_grant_refusal(request, address, config) for address in known)), None)
+
+
+def _grant_refusal(request: WorkloadRequest, address: str, config: WorkloadIdentityConfig) -> Finding | None:
+    workload = request.workload
     if not is_grantable(address):
         message = (
             f"No Google service account can have the address `{address}`, so no grant can be made on it."
@@ -92,6 +100,17 @@ def check_grant(request: WorkloadRequest, config: WorkloadIdentityConfig) -> Fin
         remedy = f"If that is right, list the address under `allowedServiceAccounts.{workload.namespace}`."
         return error("gcp.grant-refused", request.subject, message, remedy)
     return None
+
+
+def overruled(application: WorkloadRequest, rival: Workload, *, is_restored: bool) -> Finding:
+    message = (
+        f"It asks for {application.workload.address}, but the stack's workload {rival.key} overrules it."
+    )
+    remedy = "Make the two agree, or remove one."
+    if not is_restored:
+        return warning("gcp.overruled", application.subject, message, remedy)
+    message += " skiperator is running, and would give its pods that account again, without a grant."
+    return error("gcp.overruled", application.subject, message, remedy).about(f"Workload/{rival.key}")
 
 
 def check_in_use(request: WorkloadRequest, delivered: Delivered, pool: Pool) -> Iterator[Finding]:
@@ -112,7 +131,7 @@ def check_in_use(request: WorkloadRequest, delivered: Delivered, pool: Pool) -> 
     yield error("gcp.grant-in-use", request.subject, message, remedy)
 
 
-def check_policies(grants: Iterable[Grant]) -> Iterator[Finding]:
+def check_policies(grants: Iterable[Grant], *, manage_iam: bool) -> Iterator[Finding]:
     sizes = Counter((grant.kind, grant.target) for grant in set(grants) if not is_unknown(grant.target))
     for (kind, target), size in sizes.items():
         if size > _MEMBERS_IN_A_POLICY:
@@ -121,3 +140,19 @@ def check_policies(grants: Iterable[Grant]) -> Iterator[Finding]:
             )
             remedy = "Spread the workloads over more resources, or let them share a Google service account."
             yield error("gcp.policy-size", f"{kind}/{target}", message, remedy)
+        elif manage_iam and size > _MANY_GRANTS and kind != "project":
+            message = f"The provider makes its {size} grants one by one, in three seconds or more each."
+            remedy = "Allow for that in the job's time limit, or let the workloads share an account."
+            yield warning("gcp.slow-grants", f"{kind}/{target}", message, remedy)
+
+
+def check_beside_skiperator(pool: Pool, subject: str) -> Iterator[Finding]:
+    if pool.type == "generic":
+        message = (
+            "skiperator is running, and gives its Applications files and tokens for a fleet's pool only."
+        )
+        remedy = "Use its fleet's pool, or stop skiperator, or declare the workloads without `discover`."
+        yield error("gcp.skiperator", subject, message, remedy).at("discover")
+    else:
+        message = "skiperator is running, so its Applications' objects are left to it. Their grants are not."
+        yield ok("gcp.skiperator", subject, message)

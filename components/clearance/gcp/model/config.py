@@ -4,12 +4,13 @@ from collections import Counter
 from fnmatch import fnmatchcase
 from typing import Annotated, Self
 
-from pydantic import AfterValidator, field_validator, model_validator
+from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from clearance.core.config import ConfigModel, invalid, rule
 from clearance.core.names import Known, Namespace, ObjectName, is_namespace
 from clearance.core.unknown import is_unknown
 from clearance.gcp.model import names
+from clearance.gcp.model.endpoints import Endpoints
 from clearance.gcp.model.pool import IdentityPoolConfig, Pool
 from clearance.kube.kinds import CONFIG_MAP, SERVICE_ACCOUNT, Ref
 
@@ -149,6 +150,12 @@ class WorkloadIdentityConfig(ConfigModel):
     """Make the grants and accounts in Google Cloud. Otherwise the output lists them as `gcloud` commands."""
     retain_iam: bool = False
     """Never revoke a grant or delete an account. It counts from the `up` after which it was set."""
+    verify: bool = False
+    """Prove each identity with its ServiceAccount's own token, and write no credential that fails."""
+    propagation_seconds: Annotated[int, Field(ge=0, le=3600)] = 600
+    """How long `up` waits for a grant that it has just made, before the proof counts as failed."""
+    endpoints: Endpoints = Endpoints()
+    """Where the proofs reach Google, such as through Private Service Connect."""
     token_seconds: Annotated[int, _seconds(FLEET_TOKEN_SECONDS, "A Kubernetes token for Google")] | None = (
         None
     )

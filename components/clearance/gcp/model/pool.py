@@ -100,8 +100,8 @@ class IdentityPoolConfig(ConfigModel):
     """Shown in the console for the pool and the provider."""
     issuer: Annotated[str, rule(is_issuer, "Google takes an https URL only.", "Correct it.")] | None = None
     """The `iss` of the cluster's tokens. Default: what the API server says."""
-    upload_keys: bool = True
-    """Give Google the cluster's public keys. Turn it off where Google can fetch them, as with EKS and AKS."""
+    upload_keys: bool | None = None
+    """Give Google the cluster's public keys. Default: yes, except for EKS, AKS and GKE, which rotate them."""
     allowed_audiences: tuple[Audience, ...] = ()
     """The token audiences to accept, of which pods use the first. Default: the provider's own name."""
     attribute_mapping: dict[str, Annotated[str, _at_most(2048, "an expression")]] = {}  # noqa: RUF012

@@ -4,13 +4,12 @@ import base64
 import json
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Self
 
 from clearance.core.concurrency import Task
 from clearance.core.findings import Finding, error, ok, skipped
 from clearance.core.propagation import Attempt
-from clearance.core.types import Json
 from clearance.gcp.decide import federation, iam
 from clearance.gcp.model.config import Workload
 from clearance.gcp.model.pool import Pool
@@ -59,9 +58,6 @@ class SignIn:
             iam.principal(pool, workload),
             [[grant.kind, grant.target, grant.role] for grant in iam.role_grants(pool, workload)],
         )
-
-    def to_json(self) -> Json:
-        return asdict(self)
 
     def task(self, api: Api, google: Services) -> Task[Attempt]:
         stalled = refusals.unreachable("Google", "it did not answer in time").about(self.subject)

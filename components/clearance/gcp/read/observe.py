@@ -25,6 +25,8 @@ class Observation:
     live: Mapping[Ref, Json] | None = None
     """The objects that carry credentials: ConfigMaps, or on GKE ServiceAccounts. None if not read."""
     findings: Sequence[Finding] = ()
+    skiperator_runs: bool = False
+    """It rewrites its Applications' objects whole, at every reconcile."""
 
 
 def observe(config: WorkloadIdentityConfig, run: Run) -> Observation:
@@ -46,9 +48,9 @@ def observe(config: WorkloadIdentityConfig, run: Run) -> Observation:
     workloads = [*config.workloads, *(application.workload for application in applications)]
     # Declared objects can be previewed without the cluster, so this read alone may be left out in silence.
     live = run.read(lambda reader: reader.find(w.runs_as if on_gke else w.config_map for w in workloads))
-    return Observation(
-        pool, settings if isinstance(settings, Finding) else None, applications, live, findings
-    )
+    fault = settings if isinstance(settings, Finding) else None
+    skiperator_runs = bool(applications and run.glance(skiperator.is_running))
+    return Observation(pool, fault, applications, live, findings, skiperator_runs)
 
 
 def _settings(reader: Reader) -> Pool | Finding:

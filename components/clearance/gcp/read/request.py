@@ -19,6 +19,8 @@ class WorkloadRequest:
     findings: tuple[Finding, ...] = ()
     source: Ref | None = None
     """A tenant's Application."""
+    second_address: str | None = None
+    """Of an Application's two accounts, the container's and the proxy's, the one that we only grant."""
     is_paused: bool = False
     """Its Application is ignored, or is being deleted."""
 
@@ -29,6 +31,10 @@ class WorkloadRequest:
     @property
     def is_tenant(self) -> bool:
         return not self.path
+
+    @property
+    def addresses(self) -> list[str]:
+        return [address for address in (self.workload.address, self.second_address) if address]
 
     @property
     def is_dormant(self) -> bool:

@@ -15,16 +15,19 @@ from clearance.gcp.model.config import KEY, Workload
 from clearance.gcp.model.names import UNSAFE_ADDRESS, is_safe_address
 from clearance.gcp.model.pool import Pool, is_setting
 from clearance.gcp.read.request import WorkloadRequest
-from clearance.kube.kinds import CONFIG_MAP, Kind, Ref
+from clearance.kube.kinds import CONFIG_MAP, DEPLOYMENT, Kind, Ref
 from clearance.kube.metadata import labels
+from clearance.kube.reader import Reader
 
 _GROUP = "skiperator.kartverket.no"
 APPLICATION = Kind(f"{_GROUP}/v1alpha1", "Application", "applications")
 IGNORE_LABEL = f"{_GROUP}/ignore"
 ADDRESS_PATH = ("spec", "gcp", "auth", "serviceAccount")
 
-_CURRENT_SETTINGS = CONFIG_MAP.ref("skiperator-system", "skiperator-config")
-_FORMER_SETTINGS = CONFIG_MAP.ref("skiperator-system", "gcp-identity-config")
+_NAMESPACE = "skiperator-system"
+_IMAGE = re.compile(r"(?:.*/)?skiperator(?:[:@][^/]*)?")
+_CURRENT_SETTINGS = CONFIG_MAP.ref(_NAMESPACE, "skiperator-config")
+_FORMER_SETTINGS = CONFIG_MAP.ref(_NAMESPACE, "gcp-identity-config")
 SETTINGS = {
     _CURRENT_SETTINGS: ("gcpWorkloadIdentityPool", "gcpIdentityProvider"),
     _FORMER_SETTINGS: ("workloadIdentityPool", "identityProvider"),
@@ -54,6 +57,16 @@ class _Spec(ForeignModel):
 
 def is_ignored(manifest: Json | None) -> bool:
     return bool(dig(manifest, "metadata", "labels", IGNORE_LABEL) == "true")
+
+
+def is_running(reader: Reader) -> bool:
+    """Whether a Deployment in its namespace runs its image."""
+    return any(
+        _IMAGE.fullmatch(container.get("image", ""))
+        for deployment in reader.list(DEPLOYMENT, _NAMESPACE) or ()
+        if dig(deployment, "spec", "replicas") != 0
+        for container in dig(deployment, "spec", "template", "spec", "containers") or ()
+    )
 
 
 def controller(live: Json | None) -> Json | None:
@@ -88,10 +101,12 @@ def read_application(ref: Ref, manifest: Json, *, on_gke: bool = False) -> Workl
         )
         return replace(request, findings=tuple(problems))
 
-    address = spec.gcp.auth.service_account
-    if on_gke:
+    address, second = spec.gcp.auth.service_account, spec.gcp.cloud_sql_proxy.service_account
+    if on_gke and second:
         # A ServiceAccount has one annotation, and skiperator gives it to the proxy.
-        address = spec.gcp.cloud_sql_proxy.service_account or address
+        address, second = second, address
+    if second != address and is_safe_address(second):
+        request = replace(request, second_address=second)
     metadata = _metadata(ref, spec, dig(manifest, "metadata", "uid"))
     findings = _label_findings(ref, metadata["labels"])
     if is_safe_address(address):
