@@ -6,12 +6,14 @@ What the engine starts is a script that only names the port.
 """
 
 import os
+import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib.metadata import version
 
 import grpc
+import psutil
 from google.protobuf import empty_pb2, json_format, struct_pb2
 from pulumi.runtime.proto import plugin_pb2, provider_pb2_grpc
 from pulumi.runtime.proto import provider_pb2 as proto
@@ -78,6 +80,29 @@ class Plugin(provider_pb2_grpc.ResourceProviderServicer):
             yield self
         finally:
             server.stop(None)
+
+    def kill_up_after(self, project, word):
+        """Runs `up`, and kills it once a resource with `word` in its name is made, but not yet stored."""
+        command = ["pulumi", "up", "--yes", "--skip-preview", "--non-interactive", "--stack", project.stack]
+
+        def kill(_operation, name):
+            with suppress(psutil.NoSuchProcess):
+                family = psutil.Process(engine.pid)
+                for process in (family, *family.children(recursive=True)) if word in name else ():
+                    with suppress(psutil.NoSuchProcess):
+                        process.kill()
+
+        self.after_step = kill
+        with subprocess.Popen(
+            command, cwd=project.folder, env=project.env, stdout=subprocess.DEVNULL
+        ) as engine:
+            assert engine.wait(600) < 0
+        self.after_step = lambda operation, name: None
+        # The recovery that docs/stacks.md gives.
+        for sidecar in project.backend.rglob("*.attrs"):
+            if not sidecar.stat().st_size:
+                sidecar.unlink()
+        project.pulumi("cancel", "--yes")
 
     def GetPluginInfo(self, request, context):
         return plugin_pb2.PluginInfo(version=version(f"pulumi-{self.package}"))

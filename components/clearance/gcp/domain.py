@@ -25,7 +25,9 @@ def plan(config: WorkloadIdentityConfig, run: Run) -> Plan:
 
 
 def plan_pool(config: IdentityPoolConfig, run: Run) -> Plan:
-    cluster = run.read(lambda reader: read_issuer(reader.api, issuer.pool_subject(config)))
+    # A provider that is told the issuer and fetches the keys itself needs nothing from the cluster.
+    read = run.glance if config.issuer and config.upload_keys is False else run.read
+    cluster = read(lambda reader: read_issuer(reader.api, issuer.pool_subject(config)))
     trust = issuer.decide_trust(config, cluster)
     return Plan(
         findings=trust.findings,

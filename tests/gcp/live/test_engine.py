@@ -1,11 +1,9 @@
 """The real engine, with the test plugin for `gcp` and the loopback Google."""
 
 import json
-import subprocess
 import threading
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
-import psutil
 import pytest
 
 from tests.cloud.google import IMPERSONATOR, Google, failure
@@ -76,26 +74,6 @@ def signing_in(pod, google, plugin):
         thread.join()
 
 
-def up_until_the_first_grant(project, plugin):
-    """Kills the engine after Google has made the grant, and before the engine has heard of it."""
-    command = ["pulumi", "up", "--yes", "--skip-preview", "--non-interactive", "--stack", project.stack]
-
-    def kill(_operation, name):
-        if "workloadIdentityUser" in name:
-            for process in (family := psutil.Process(engine.pid), *family.children(recursive=True)):
-                with suppress(psutil.NoSuchProcess):
-                    process.kill()
-
-    plugin.after_step = kill
-    with subprocess.Popen(command, cwd=project.folder, env=project.env, stdout=subprocess.DEVNULL) as engine:
-        assert engine.wait(600) < 0
-    plugin.after_step = lambda *_: None
-    for sidecar in project.backend.rglob("*.attrs"):
-        if not sidecar.stat().st_size:
-            sidecar.unlink()
-    project.pulumi("cancel", "--yes")
-
-
 def test_a_workload_moves_to_a_new_account_and_never_fails_to_sign_in(
     project, plugin, google, cloud, admin, namespace, tmp_path
 ):
@@ -121,7 +99,7 @@ def test_a_workload_moves_to_a_new_account_and_never_fails_to_sign_in(
     pod = Pod(admin, namespace, "cart", project.outputs()["gcp"]["pod"], tmp_path / "pod")
     with signing_in(pod, google, plugin) as results:
         declare(TILL, propagationSeconds=1)
-        up_until_the_first_grant(project, plugin)
+        plugin.kill_up_after(project, "workloadIdentityUser")
 
         cloud.interfere = lambda r: (
             failure(403, "PERMISSION_DENIED", "No.") if f"{TILL}:gen" in r.path else None

@@ -94,6 +94,16 @@ def test_an_issuer_of_ones_own(sandbox, site, cloud, upload_keys, published, fou
     assert bool(planned.remote[-1].spec["jwks"]) == is_uploaded
 
 
+@pytest.mark.parametrize("status", [403, 404])
+def test_a_given_public_issuer_needs_nothing_from_the_api_server(sandbox, site, status):
+    with gateway(sandbox, lambda *_: Reply(status)) as server:
+        planned = Evaluated(
+            IDENTITY_POOL, pool(issuer=ISSUER, upload_keys=False), site(kubeconfig=server.kubeconfig)
+        )
+    assert [(finding.severity, finding.check) for finding in planned.findings] == [("skipped", "gcp.issuer")]
+    assert planned.remote[-1].spec["issuer"] == ISSUER
+
+
 def test_any_service_account_may_read_the_issuer(admin, site, namespace):
     planned = Evaluated(IDENTITY_POOL, pool(), site(kubeconfig=limited_kubeconfig(admin, namespace)))
     assert planned.remote[-1].spec["issuer"] == control_plane.ISSUER

@@ -76,7 +76,7 @@ def with_project_number(seen: Observation, owner: Owner) -> Observation:
 def decide_trust(config: IdentityPoolConfig, cluster: Issuer | None) -> Trust:
     subject, issuer = pool_subject(config), config.issuer or (cluster.url if cluster else UNKNOWN)
     uploads = _uploads(config, issuer)
-    if cluster is None:
+    if cluster is None or not (uploads or cluster.keys):
         unread = skipped(_CHECK, subject, "The cluster was not read, so its issuer and keys are not known.")
         return Trust(subject, issuer, UNKNOWN if uploads else None, None, [unread])
     usable = _usable_keys(cluster.keys, subject)
@@ -133,7 +133,7 @@ def _review(subject: str, issuer: str, cluster: Issuer, *, uploads: bool) -> Ite
         yield warning("gcp.issuer-keys", subject, message, _KEY_REMEDY)
     if is_unknown(issuer):
         yield skipped(_CHECK, subject, "The issuer is not known yet.")
-    elif issuer != cluster.url:
+    elif cluster.url and issuer != cluster.url:
         message = f"Google would refuse the cluster's tokens, which come from {cluster.url}, not {issuer}."
         yield error("gcp.issuer-differs", subject, message, "Remove `issuer`, or copy it exactly.").at(
             "issuer"

@@ -1,6 +1,6 @@
 """Whether Google can follow the cluster's keys at its issuer."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from clearance.core.findings import error, ok, skipped, warning
 from clearance.core.probe import Probe, Verdict
@@ -14,9 +14,12 @@ from clearance.kube.issuer import Issuer, Reach, check_publication, why_private
 def probe(config: IdentityPoolConfig, trust: Trust) -> Probe | None:
     """None where the answer would change nothing."""
     issuer, uploads = trust.cluster, trust.jwks is not None
-    if issuer is None or is_unknown(trust.issuer) or why_private(issuer.url) or config.upload_keys:
+    if issuer is None or is_unknown(trust.issuer) or why_private(trust.issuer) or config.upload_keys:
         return None
-    return Probe(check_issuer, {"subject": trust.subject, "issuer": asdict(issuer), "uploads": uploads})
+    return Probe(
+        check_issuer,
+        {"subject": trust.subject, "issuer": asdict(replace(issuer, url=trust.issuer)), "uploads": uploads},
+    )
 
 
 def check_issuer(request: Json, _memory: Json) -> Verdict:
