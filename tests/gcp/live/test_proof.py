@@ -29,6 +29,8 @@ from tests.support.servers import Reply
 from tests.support.simulation import SimulatedStack
 from tests.support.sites import checks
 
+pytestmark = pytest.mark.trial
+
 HOLD = {"onError": "hold"}
 OUTAGE = Reply(503, headers={"Retry-After": 60})
 
