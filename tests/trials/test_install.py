@@ -28,6 +28,9 @@ def test_the_demo_runs_from_a_wheel_outside_the_checkout(tmp_path):
 
     story = run(tmp_path / "venv/bin/clearance", "demo")
     for line in (
+        "system:serviceaccount:shop:deployer",
+        "Open to everyone: account/shop-eu",
+        "+ account/shop-eu ",
         "error [kubernetes.rejected]",
         "nothing was written",
         "org-credential-k7",
@@ -35,4 +38,4 @@ def test_the_demo_runs_from_a_wheel_outside_the_checkout(tmp_path):
         " unchanged",
     ):
         assert line in story
-    assert len(story.splitlines()) < 40
+    assert len(story.splitlines()) < 60

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from clearance.cli.commands import check, demo, fleet, init, sandbox, schema, watch
+from clearance.cli.commands import check, demo, fleet, init, inventory, sandbox, schema, watch
 from clearance.core.errors import ClearanceError
 
 
@@ -22,7 +22,16 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[check.check, demo.demo, fleet.fleet, init.init, sandbox.sandbox, schema.schema, watch.watch],
+    commands=[
+        check.check,
+        demo.demo,
+        fleet.fleet,
+        init.init,
+        inventory.inventory,
+        sandbox.sandbox,
+        schema.schema,
+        watch.watch,
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="pulumi-clearance")

@@ -5,6 +5,7 @@ import re
 import shlex
 import shutil
 import subprocess
+import sys
 import textwrap
 from pathlib import Path
 
@@ -28,7 +29,8 @@ _AZURE_CLUSTER = Kind(_CAPZ, "AzureCluster", "azureclusters").ref("org-acme", "b
 _AZURE_IDENTITY = Kind(_CAPZ, "AzureClusterIdentity", "azureclusteridentities")
 _ACCOUNTS_KEY = "clouddriver-accounts.yml"
 # The lines of Pulumi's output that carry the story.
-_FINDING = re.compile(r"^ +(account/\S+\n(?: +(?:error|fix).*\n)+)", re.MULTILINE)
+_ERROR = re.compile(r"^( {6}error \[.*\n +fix: .*)", re.MULTILINE)
+_PLAN_LINE = re.compile(r"^ {4}([-+~=] \S+/\S+ {3}.*)", re.MULTILINE)
 _TOTALS = re.compile(r"^Resources:\n((?: +.*\n)+)", re.MULTILINE)
 
 
@@ -59,21 +61,28 @@ class _Story:
     def tell(self) -> None:
         self._pulumi("stack init demo", quiet=True)
 
-        _say("1. Someone has revoked the token of the Spinnaker account shop-eu.")
+        _say("1. This is what the cluster holds.")
+        world.neglect(self._admin)
+        listing = self._run("clearance inventory", [sys.executable, "-m", "clearance", "inventory"])
+        _show("\n".join(listing.split("\n\n")[1:3]))
+
+        _say("2. Someone has revoked the token of the Spinnaker account shop-eu.")
         world.revoke_account_token(self._admin)
         before = self._versions()
-        _show(_excerpt(_FINDING, self._pulumi("preview", fails=True)))
+        _show(_excerpt(_ERROR, self._pulumi("preview", fails=True)))
         _expect(self._versions() == before, "The failed preview changed the cluster.")
         _show("The preview failed, and nothing was written.")
 
-        _say("2. A new token goes into the account's Secret.")
+        _say("3. A new token goes into the account's Secret.")
         world.issue_account_token(self._admin)
-        _show(_excerpt(_TOTALS, self._pulumi("up --yes --skip-preview")))
+        output = self._pulumi("up --yes --skip-preview")
+        _expect(bool(plan := _PLAN_LINE.findall(output)), "The update printed no plan.")
+        _show("\n".join([*plan, _excerpt(_TOTALS, output)]))
 
-        _say("3. This is now in the cluster.")
+        _say("4. This is now in the cluster.")
         self._read_back()
 
-        _say("4. A second run changes nothing.")
+        _say("5. A second run changes nothing.")
         _show(_excerpt(_TOTALS, self._pulumi("up --yes --skip-preview --expect-no-changes")))
 
     def _read_back(self) -> None:
@@ -108,15 +117,18 @@ class _Story:
         return found or {}
 
     def _pulumi(self, arguments: str, *, fails: bool = False, quiet: bool = False) -> str:
-        if not quiet:
-            click.secho(f"   $ pulumi {arguments}", dim=True)
         command = ["pulumi", "--non-interactive", "--color=never", *shlex.split(arguments)]
+        return self._run(f"pulumi {arguments}", command, fails=fails, quiet=quiet)
+
+    def _run(self, typed: str, command: list[str], *, fails: bool = False, quiet: bool = False) -> str:
+        if not quiet:
+            click.secho(f"   $ {typed}", dim=True)
         done = subprocess.run(
             command, cwd=self._project, env=self._environment, capture_output=True, text=True, check=False
         )
         if bool(done.returncode) != fails:
             click.echo(done.stdout + done.stderr, err=True)
-        _expect(bool(done.returncode) == fails, f"`pulumi {arguments}` exited with {done.returncode}.")
+        _expect(bool(done.returncode) == fails, f"`{typed}` exited with {done.returncode}.")
         return done.stdout
 
 

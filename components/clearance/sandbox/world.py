@@ -19,8 +19,25 @@ def populate(admin: Admin) -> None:
     issue_account_token(admin)
 
 
-def issue_account_token(admin: Admin) -> None:
-    admin.apply(secret("spinnaker", "shop-eu", {"config": admin.kubeconfig(admin.token("shop", "deployer"))}))
+def neglect(admin: Admin) -> None:
+    """What years without an owner leave behind, for the demo's inventory to find."""
+    issue_account_token(admin, days=4)
+    account = {
+        "name": "shop-eu",
+        "kubeconfigFile": "encryptedFile:k8s!n:shop-eu!k:config",
+        "namespaces": ["shop"],
+    }
+    providers = {"kubernetes": {"enabled": True, "accounts": [account]}}
+    service = admin.kind("spinnaker.io/v1alpha2", "SpinnakerService").ref("spinnaker", "spinnaker")
+    admin.patch(service, {"spec": {"spinnakerConfig": {"config": {"providers": providers}}}})
+    google = {"iam.gke.io/gcp-service-account": "reports@acme-prod.iam.gserviceaccount.com"}
+    admin.apply(manifest("v1", "ServiceAccount", "shop", "reports"))
+    admin.patch(SERVICE_ACCOUNT.ref("shop", "reports"), {"metadata": {"annotations": google}})
+
+
+def issue_account_token(admin: Admin, days: int = 90) -> None:
+    token = admin.token("shop", "deployer", seconds=days * 86400)
+    admin.apply(secret("spinnaker", "shop-eu", {"config": admin.kubeconfig(token)}))
 
 
 def revoke_account_token(admin: Admin) -> None:

@@ -1,0 +1,44 @@
+"""Every TLS Secret and every certificate at the edge, whether or not anything refers to it."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from clearance.certificates.decide import survey as edge
+from clearance.certificates.decide.credentials import credentials_of
+from clearance.certificates.domain import DOMAIN
+from clearance.certificates.read.contents import read_trust
+from clearance.certificates.read.observe import Observer
+from clearance.certificates.x509.chain import Standard
+from clearance.certificates.x509.trust import Trust
+from clearance.planning.consumers import consumers_of
+from clearance.planning.ownership import marked_by
+from clearance.planning.plan import Plan
+from clearance.planning.survey import Search, Sighting, notes
+
+
+def survey(search: Search) -> Iterator[Sighting]:
+    run, observer = search.run, Observer(search.reader, deploying=False)
+    observer.discover(search.namespaces)
+    snapshot = observer.follow(unreferenced=True)
+    found = edge.survey(
+        snapshot, Standard(Trust.of(read_trust(search.trust, run.project_dir)), run.now, None)
+    )
+    credentials = search.judge(DOMAIN, Plan(findings=found.findings, credentials=credentials_of(found)))
+    is_edge_known = not search.unseen
+    mounted = consumers_of(snapshot.unreferenced, search)
+    secrets = {str(ref): ref for ref in snapshot.secrets}
+    for subject, credential in credentials.items():
+        secret, leaf = secrets.get(subject), found.reports[subject].leaf
+        pods = mounted.get(secret) if secret else None
+        yield Sighting(
+            credential=replace(
+                credential,
+                # A CA's or a client's certificate has no host names.
+                identity=credential.identity or (leaf.title.strip('"') if leaf else ""),
+                users=credential.users or tuple(str(pod.ref) for pod in pods or ()),
+            ),
+            source=subject,
+            stack=marked_by(snapshot.secrets[secret]) if secret else None,
+            notes=notes(unused=is_edge_known and pods == []),
+            login=leaf.der.hex() if leaf else "",
+        )

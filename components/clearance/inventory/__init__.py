@@ -1,0 +1,1 @@
+"""Every credential of a cluster, a fleet or a stack, and the stack that would manage them."""

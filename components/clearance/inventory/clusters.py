@@ -1,0 +1,86 @@
+"""Reads clusters side by side, each with every domain's survey."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from importlib import import_module
+from pathlib import Path
+
+from clearance.core.concurrency import Task, run_tasks
+from clearance.core.errors import ClearanceError
+from clearance.core.findings import Finding, error, ordered
+from clearance.inventory.rows import ClusterView
+from clearance.kube import identity, kubeconfig
+from clearance.kube.connection import KEY, Connection
+from clearance.kube.reader import Reader
+from clearance.planning.ownership import Owner
+from clearance.planning.run import Run
+from clearance.planning.survey import Search, Sighting
+from clearance.stack.sections import DOMAINS
+
+_AT_ONCE = 16
+_SECONDS_FOR_A_CLUSTER = 900
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scope:
+    namespaces: Sequence[str] = ()
+    verify: bool = False
+    trust: Sequence[str] = ()
+
+    def search(self, run: Run) -> Search:
+        return Search(replace(run, offline=not self.verify), sorted(set(self.namespaces)), self.trust)
+
+
+def all_contexts() -> list[str]:
+    config = kubeconfig.read_files(kubeconfig.ambient_files())
+    if names := sorted({entry["name"] for entry in config["contexts"]}):
+        return names
+    remedy = "Set KUBECONFIG, or create ~/.kube/config."
+    raise ClearanceError(error("cluster.kubeconfig", KEY, "No kubeconfig with a context was found.", remedy))
+
+
+def current_context() -> str | None:
+    """None in a pod, which has no kubeconfig."""
+    name = kubeconfig.read_files(kubeconfig.ambient_files()).get("current-context")
+    return str(name) if name else None
+
+
+def connect(context: str | None) -> Run:
+    connection = Connection(None, context)
+    api = connection.open()
+    identity.read_uid(api)
+    return Run(owner=Owner(""), project_dir=Path.cwd(), connection=connection, reader=Reader(api))
+
+
+def view_clusters(contexts: Sequence[str | None], scope: Scope) -> list[ClusterView]:
+    def task(context: str | None) -> Task[ClusterView]:
+        message = f"It was not read within {_SECONDS_FOR_A_CLUSTER} seconds."
+        late = error("cluster.unreachable", KEY, message, "Try fewer namespaces at a time.")
+        name = context or "in-cluster"
+        stalled = partial(ClusterView, name, failure=[late])
+        return Task(partial(_view, name, context, scope), _SECONDS_FOR_A_CLUSTER, stalled)
+
+    views = dict(run_tasks([task(context) for context in contexts], _AT_ONCE))
+    return [views[index] for index in sorted(views)]
+
+
+def survey(domain: str, search: Search) -> list[Sighting]:
+    return list(import_module(f"clearance.{domain}.survey").survey(search))
+
+
+def once_each(unseen: Sequence[Finding]) -> list[Finding]:
+    """Several domains may miss the same objects."""
+    return list({finding.subject: finding for finding in reversed(ordered(unseen))}.values())[::-1]
+
+
+def _view(name: str, context: str | None, scope: Scope) -> ClusterView:
+    try:
+        run = connect(context)
+        searches = {domain: scope.search(run) for domain in DOMAINS}
+        sightings = [each for domain, search in searches.items() for each in survey(domain, search)]
+    except ClearanceError as failure:
+        return ClusterView(name, failure=failure.findings)
+    assert run.reader
+    unseen = [finding for search in searches.values() for finding in search.unseen]
+    return ClusterView(name, run.reader.api.server, sightings, once_each(unseen))
