@@ -1,9 +1,11 @@
-"""`clearance init`: a project that works at once, and whose first stack only reads."""
+"""`clearance init`: a project that works at once. Its first stack only reads, or takes a cluster over."""
 
 import json
+import os
 import re
 import shlex
 import sys
+from collections.abc import Sequence
 from importlib.metadata import distribution
 from pathlib import Path
 
@@ -11,9 +13,19 @@ import yaml
 
 from clearance.core.errors import ClearanceError
 from clearance.core.findings import error
+from clearance.core.report import render_findings
 from clearance.stack.schema import schema_text
 
 _DISTRIBUTION = "pulumi-clearance"
+_FILES = (
+    "Pulumi.yaml",
+    "__main__.py",
+    "requirements.txt",
+    "stacks/Pulumi.dev.yaml",
+    "stacks/clearance.schema.json",
+)
+# Ours would hide these from Pulumi.
+_OTHER_SPELLINGS = ("Pulumi.yml", "stacks/Pulumi.dev.yml")
 _STACK = """\
 # yaml-language-server: $schema=clearance.schema.json
 config:
@@ -38,43 +50,66 @@ config:
 
 def write_project(folder: Path) -> str:
     """Returns the next steps."""
+    name = _write_project(folder, _STACK)
+    return _next_steps(name, folder, "clearance check --stack dev", "pulumi stack init dev", "pulumi preview")
+
+
+def write_project_from_cluster(
+    folder: Path, context: str | None, namespaces: Sequence[str], *, verify: bool
+) -> str:
+    """Returns what was left out, and the next steps."""
+    from clearance.inventory.clusters import Scope
+    from clearance.inventory.takeover import take_over
+
+    _refuse_to_overwrite(folder)
+    takeover = take_over(context, Scope(namespaces=namespaces, verify=verify))
+    name, count = _write_project(folder, takeover.stack_file), len(takeover.taken)
+    parts = [f"Left out:\n{render_findings(takeover.left_out)}"] * bool(takeover.left_out)
+    parts.append(f"The stack dev takes over {count:,} credential{'s' * (count != 1)}.")
+    create = "pulumi stack init dev" + " --secrets-provider passphrase" * takeover.is_encrypted
+    return "\n\n".join(parts) + "\n" + _next_steps(name, folder, create, "pulumi preview")
+
+
+def _next_steps(name: str, folder: Path, *commands: str) -> str:
+    return "\n  ".join([f"Wrote the project {name}. Next:", f"cd {shlex.quote(str(folder))}", *commands])
+
+
+def _write_project(folder: Path, stack: str) -> str:
+    """Returns its name."""
     in_virtualenv = sys.prefix != sys.base_prefix
     runtime = {"name": "python", "options": {"virtualenv": ".venv"}} if in_virtualenv else "python"
     name = re.sub(r"[^A-Za-z0-9_.-]+", "-", folder.resolve().name).strip("-")[:100] or "platform"
-    files = {
-        "Pulumi.yaml": yaml.safe_dump(
-            {"name": name, "runtime": runtime, "stackConfigDir": "stacks"}, sort_keys=False
-        ),
-        "__main__.py": "from clearance.program import main\n\nmain()\n",
-        "requirements.txt": f"{_requirement()}\n",
-        "stacks/Pulumi.dev.yaml": _STACK,
-        "stacks/clearance.schema.json": schema_text(),
-    }
-    if taken := [path for path in files if (folder / path).exists()]:
-        message = f"It already holds {', '.join(taken)}. Nothing was written."
-        raise ClearanceError(error("init.exists", str(folder), message, "Choose a new folder."))
+    contents = (
+        yaml.safe_dump({"name": name, "runtime": runtime, "stackConfigDir": "stacks"}, sort_keys=False),
+        "from clearance.program import main\n\nmain()\n",
+        f"{_requirement()}\n",
+        stack,
+        schema_text(),
+    )
+    _refuse_to_overwrite(folder)
     try:
-        _write(folder, files, link_virtualenv=in_virtualenv)
+        _write(folder, dict(zip(_FILES, contents, strict=True)), link_virtualenv=in_virtualenv)
     except OSError as failure:
         message = f"It cannot be written: {failure.strerror}."
         raise ClearanceError(error("init.failed", str(folder), message, "Choose another folder.")) from None
-    return (
-        f"Wrote the project {name}. Next:\n"
-        f"  cd {shlex.quote(str(folder))}\n"
-        "  clearance check --stack dev\n"
-        "  pulumi stack init dev\n"
-        "  pulumi preview"
-    )
+    return name
+
+
+def _refuse_to_overwrite(folder: Path) -> None:
+    """A link counts even if it leads nowhere, since writing would follow it."""
+    if taken := [path for path in (*_FILES, *_OTHER_SPELLINGS) if os.path.lexists(folder / path)]:
+        message = f"It already holds {', '.join(taken)}. Nothing was written."
+        raise ClearanceError(error("init.exists", str(folder), message, "Choose a new folder."))
 
 
 def _write(folder: Path, files: dict[str, str], *, link_virtualenv: bool) -> None:
     (folder / "stacks").mkdir(parents=True, exist_ok=True)
     for path, content in files.items():
         (folder / path).write_text(content, encoding="utf-8")
-    if not (folder / ".gitignore").exists():
+    if not os.path.lexists(folder / ".gitignore"):
         (folder / ".gitignore").write_text(".venv\n__pycache__/\n")
     # In another checkout there is no link, and Pulumi builds the environment from requirements.txt.
-    if link_virtualenv and not (folder / ".venv").exists():
+    if link_virtualenv and not os.path.lexists(folder / ".venv"):
         (folder / ".venv").symlink_to(sys.prefix, target_is_directory=True)
 
 

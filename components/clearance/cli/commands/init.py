@@ -4,13 +4,29 @@ from pathlib import Path
 
 import click
 
+from clearance.cli.commands.inventory import namespace_option
 from clearance.cli.commands.shared import FOLDER
 
 
 @click.command()
 @click.argument("folder", metavar="DIR", type=FOLDER)
-def init(folder: Path) -> None:
-    """Write a new project that uses the installed package."""
-    from clearance.cli.init import write_project
+@click.option("--from-cluster", is_flag=True, help="Write a stack that manages what the cluster has.")
+@click.option("--context", metavar="NAME", help="The kubeconfig context to read. Default: the current one.")
+@namespace_option
+@click.option("--verify", is_flag=True, help="Sign in first, so that a broken account blocks no other.")
+def init(
+    folder: Path, from_cluster: bool, context: str | None, namespaces: tuple[str, ...], verify: bool
+) -> None:
+    """Write a new project that uses the installed package.
 
-    click.echo(write_project(folder))
+    With --from-cluster it only reads the cluster. A secret that the stack cannot refer to is encrypted with
+    PULUMI_CONFIG_PASSPHRASE, or else its credential is left out.
+    """
+    if (context or namespaces or verify) and not from_cluster:
+        raise click.UsageError("--context, --namespace and --verify go with --from-cluster.")
+    from clearance.cli import init as command
+
+    if from_cluster:
+        click.echo(command.write_project_from_cluster(folder, context, namespaces, verify=verify))
+    else:
+        click.echo(command.write_project(folder))

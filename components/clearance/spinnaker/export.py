@@ -1,0 +1,162 @@
+"""The section that would give one Spinnaker the accounts that it has.
+
+Our file hides every other account of each provider in it. So a provider is taken over whole or not at all.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from clearance.core.config import parse
+from clearance.core.errors import ClearanceError
+from clearance.core.findings import Finding, Severity
+from clearance.core.types import Json, KeyPath
+from clearance.planning.export import NO_PASSPHRASE, Export, left_out, of_another_stack
+from clearance.planning.survey import Search
+from clearance.spinnaker.decide.translation import translated, unsealed
+from clearance.spinnaker.model.config import KEY, AccountConfig
+from clearance.spinnaker.model.kubeconfig import named_files
+from clearance.spinnaker.read.everywhere import OUR_RANK, Found, Spinnaker
+from clearance.spinnaker.read.resolve import FILE_SETTINGS, Sources, resolve
+from clearance.spinnaker.survey import Examined, examine, find
+
+_COMMENTS: dict[KeyPath, str] = {
+    (): "Spinnaker's accounts. They take the place of their namesakes in its other config.",
+    ("discover",): "Also take the namespace's SpinnakerAccount objects.",
+}
+_UNUSED = "Clouddriver does not use it today. This entry lets the stack go on hiding it."
+_BROKEN = "It fails its checks, and lands as it is so as to block no other. Mend it, then drop `validation`."
+_UNVETTED = "Its checks would use this machine's files or cloud login. Review it, then drop `validation`."
+
+
+@dataclass(frozen=True)
+class _Outcome:
+    found: Found
+    entry: Json | None = field(default=None, repr=False)
+    """None if it needs none, or cannot have one."""
+    comment: str = ""
+    obstacle: Finding | None = None
+
+    @property
+    def subject(self) -> str:
+        return self.found.live.account.origin.subject
+
+
+def export(search: Search, *, can_seal: bool) -> Export:
+    candidates = [(spinnaker, spinnaker.accounts()) for spinnaker in find(search)]
+    search.take_unseen(search.run.unread)
+    if not (candidates := [candidate for candidate in candidates if candidate[1]]):
+        return Export()
+    spinnaker, found = max(candidates, key=lambda c: sum(not each.live.stack for each in c[1]))
+    refusals = [
+        left_out(
+            f"Namespace/{other.observer.namespace}",
+            "It has Spinnaker accounts too, and a stack manages one Spinnaker.",
+            f"Run `init` for another project, with `--namespace {other.observer.namespace}`.",
+        )
+        for other, _ in candidates
+        if other is not spinnaker
+    ]
+    outcomes = _outcomes(found, spinnaker, search, can_seal=can_seal)
+    kept = _without_blocked_providers(outcomes)
+    subjects = {outcome.subject for outcome in kept}
+    refusals += [
+        o.obstacle or _for_its_neighbours(o, outcomes) for o in outcomes if o.subject not in subjects
+    ]
+    if not (taken := [o.subject for o in kept if o.found.wish or not o.found.is_unused]):
+        return Export(left_out=refusals)
+
+    section: Json = {"namespace": spinnaker.observer.namespace}
+    if any(outcome.found.wish for outcome in kept):
+        section["discover"] = True
+    if declared := sorted((outcome for outcome in kept if outcome.entry), key=lambda o: o.subject):
+        section["accounts"] = [outcome.entry for outcome in declared]
+    comments = {("accounts", index): o.comment for index, o in enumerate(declared) if o.comment}
+    if closed := [service.subject for service in spinnaker.services if not service.takes_accounts]:
+        message = "The stack declares its accounts, but `spec.accounts` lets none of them reach clouddriver."
+        remedy = "Set `spec.accounts.enabled: true` and `spec.accounts.dynamic: true`."
+        taken, refusals = [], [*refusals, left_out(closed[0], message, remedy)]
+    return Export(section, _COMMENTS | comments, taken, refusals)
+
+
+def _outcomes(
+    found: Sequence[Found], spinnaker: Spinnaker, search: Search, *, can_seal: bool
+) -> list[_Outcome]:
+    examined = examine([each.live for each in found], spinnaker, search)
+    wishes = [each.wish for each in found if each.wish and each.wish is not each.live]
+    wished = dict(zip(map(id, wishes), examine(wishes, spinnaker, search), strict=True))
+    return [
+        _outcome(each, live, wished.get(id(each.wish)), search, can_seal=can_seal)
+        for each, live in zip(found, examined, strict=True)
+    ]
+
+
+def _outcome(
+    found: Found, live: Examined, wished: Examined | None, search: Search, *, can_seal: bool
+) -> _Outcome:
+    account, subject = found.live.account, live.credential.subject
+    if found.live.stack:
+        return _Outcome(found, obstacle=of_another_stack(subject, found.live.stack))
+    if (found.live.rank or 0) > OUR_RANK:
+        message = f"{found.live.source} would hide the accounts that a stack writes."
+        return _Outcome(
+            found, obstacle=left_out(subject, message, "Make `accounts` the last active profile.")
+        )
+    if found.wish and wished and wished.is_writable and not found.is_unused and wished.login != live.login:
+        message = f"{found.wish.source} would sign in otherwise than clouddriver does today."
+        return _Outcome(found, obstacle=left_out(subject, message, "Make the two agree."))
+    if found.wish or account.provider is None or account.is_object:
+        return _Outcome(found)
+    if account.entry.get("name") != account.name:
+        return _Outcome(found, obstacle=left_out(subject, "Its name is not plain text.", "Spell it out."))
+    if found.is_unused:
+        entry, comment = {"name": account.name, "type": account.provider.type, "enabled": False}, _UNUSED
+    else:
+        entry = translated(account.name, account.provider, account.entry, found.live.files)
+        comment = _UNVETTED if _needs_this_machine(found, live) else _BROKEN * _is_broken(live, search)
+        if comment:
+            entry["validation"] = {"enabled" if comment == _UNVETTED else "failOnError": False}
+    return _Outcome(found, entry, comment, _obstacle(subject, entry, live, can_seal=can_seal))
+
+
+def _obstacle(subject: str, entry: Json, live: Examined, *, can_seal: bool) -> Finding | None:
+    if entry.get("enabled", True) and not live.is_writable:
+        fault = next(f for f in live.credential.findings if f.severity is Severity.ERROR)
+        return left_out(subject, fault.message, fault.remedy)
+    try:
+        parse(AccountConfig, plain := unsealed(entry), KEY)
+    except ClearanceError as failure:
+        problem = failure.findings[0]
+        message = f"A stack cannot declare its `{problem.subject.removeprefix(f'{KEY}.')}`. {problem.message}"
+        return left_out(subject, message, problem.remedy)
+    return left_out(subject, *NO_PASSPHRASE) if plain != entry and not can_seal else None
+
+
+def _needs_this_machine(found: Found, live: Examined) -> bool:
+    """What a stack declares is trusted, and the cluster's text must not gain that by being copied."""
+    entry = found.live.account.entry
+    has_paths = any(str(entry.get(key)).startswith("/") for key in FILE_SETTINGS)
+    return bool(
+        has_paths or resolve(entry, Sources("", None)).remote or (live.access and named_files(live.access))
+    )
+
+
+def _is_broken(live: Examined, search: Search) -> bool:
+    expires = live.credential.expires
+    return live.credential.verdict is Severity.ERROR or bool(expires and expires <= search.run.now)
+
+
+def _without_blocked_providers(outcomes: Sequence[_Outcome]) -> list[_Outcome]:
+    """Discovery and the file of our name know no providers, so an obstacle among those blocks all."""
+    blocked = {outcome.found.live.account.provider for outcome in outcomes if outcome.obstacle}
+    spared = [outcome.found for outcome in outcomes if outcome.found.live.account.provider in blocked]
+    if any(found.wish or found.live.is_in_our_file for found in spared):
+        return []
+    return [outcome for outcome in outcomes if outcome.found.live.account.provider not in blocked]
+
+
+def _for_its_neighbours(outcome: _Outcome, outcomes: Sequence[_Outcome]) -> Finding:
+    provider = outcome.found.live.account.provider
+    blocked = [other for other in outcomes if other.obstacle]
+    cause = next((other for other in blocked if other.found.live.account.provider is provider), blocked[0])
+    message = f"Taking it over would hide or change {cause.subject}, which is left out."
+    return left_out(outcome.subject, message, "Settle that one first.")

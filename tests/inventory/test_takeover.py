@@ -1,0 +1,246 @@
+"""`clearance init --from-cluster`."""
+
+import json
+import re
+import subprocess
+
+import pytest
+import yaml
+
+from clearance.core.yamlfile import load_mapping
+from clearance.core.yamlscalars import Dialect
+from clearance.inventory.stack_text import stack_text
+from clearance.kube.connection import Connection
+from clearance.planning.export import Export
+from clearance.sandbox.world import manifest, secret
+from clearance.spinnaker.decide.translation import translated, unsealed
+from clearance.spinnaker.model.config import AccountConfig
+from clearance.spinnaker.model.providers import AWS, CLOUD_FOUNDRY, DOCKER, GOOGLE, KUBERNETES
+from clearance.spinnaker.read.accounts import Origin, declared
+from tests.inventory.estate import CLIENTS, Estate, address
+from tests.support.access import limited_kubeconfig, rule
+from tests.support.cli import clearance
+from tests.support.engine import spellings
+from tests.support.simulation import SimulatedStack
+
+NO_PASSPHRASE = {"PULUMI_CONFIG_PASSPHRASE": None, "PULUMI_CONFIG_PASSPHRASE_FILE": None}
+OPERATORS = {"giantswarm.io/managed-by": "azure-operator"}
+
+
+def take_over(estate, folder, *flags, **env):
+    """The sections by their short names, and why each subject was left out."""
+    result = estate.run("init", folder, "--from-cluster", *flags, **NO_PASSPHRASE | env)
+    assert result.exit_code == 0, result.output
+    text = (folder / "stacks/Pulumi.dev.yaml").read_text()
+    assert [form for each in estate.secrets for form in spellings(each) if form in text + result.output] == []
+    sections = {key.partition(":")[2]: value for key, value in yaml.safe_load(text)["config"].items()}
+    return sections, dict(re.findall(r"(?m)^(\S+)\n +warning \[init.left-out\] (.*)", result.stdout))
+
+
+def stack_on(estate):
+    return SimulatedStack(estate.admin.api, connection=Connection(str(estate.box.kubeconfig)))
+
+
+def identities(rows):
+    return {row["identity"] for row in rows}
+
+
+def test_without_a_passphrase_what_needs_a_secret_is_left_out_with_all_that_it_would_hide(
+    inherited, tmp_path
+):
+    sections, left_out = take_over(inherited, tmp_path)
+    assert list(sections) == ["cluster", "gcp", "azure", "certificates"]
+    assert "passphrase" in left_out.pop("account/us")
+    assert "passphrase" in left_out.pop(f"AzureClusterIdentity/{inherited.org}/ci")
+    assert "account/us" in left_out.pop("account/eu")
+    assert address("former") in left_out.pop(f"Application/{inherited.shop}/drifted")
+    assert left_out == {}
+    assert [(w["name"], w.get("kubernetesServiceAccount")) for w in sections["gcp"]["workloads"]] == [
+        ("batch", "jobs"),
+        ("cart", None),
+    ]
+
+
+def test_what_the_operators_made_is_followed_without_adoption_and_is_not_taken_twice(estate, tmp_path):
+    estate.spinnaker()
+    estate.spinnaker_account("eu", estate.kubeconfig())
+    estate.application("cart")
+    estate.legacy_secret("k7", CLIENTS[0])
+    estate.azure_cluster("blue")
+    sections, left_out = take_over(estate, tmp_path / "first")
+    assert ([sections[name]["discover"] for name in ("spinnaker", "gcp", "azure")], left_out) == (
+        [True] * 3,
+        {},
+    )
+    assert "adopt" not in sections["cluster"]
+
+    before, stack = estate.inventory(), stack_on(estate)
+    assert len(stack.up(**sections).lines) == 4
+    assert stack.up(**sections).lines == []
+    after = estate.inventory()
+    assert identities(after.values()) == identities(before.values())
+    assert {subject for subject, row in after.items() if row["stack"] != "clearance/test"} == {
+        f"Secret/{estate.org}/credential-k7"
+    }
+    assert [subject for subject, row in after.items() if "shared" in row["notes"]] == []
+
+    sections, left_out = take_over(estate, tmp_path / "second")
+    assert list(sections) == ["cluster", "certificates"]
+    assert "clearance/test" in left_out["account/eu"]
+
+
+def test_whatever_would_sign_in_differently_or_has_another_writer_is_left_out(estate, tmp_path):
+    shop, org = estate.shop, estate.org
+    estate.spinnaker(accounts_file=[{"name": "eu", "kubeconfigContents": estate.kubeconfig()}])
+    estate.spinnaker_account("eu", estate.kubeconfig(account="someone-else"))
+    estate.config_map("elsewhere", credential_source={"file": "/var/run/token"})
+    estate.config_map("charted", labels={"app.kubernetes.io/managed-by": "Helm"})
+    estate.legacy_secret("k7", CLIENTS[0])
+    estate.azure_identity("org-credential-k7", CLIENTS[0], "rotated-by-hand", labels=OPERATORS)
+    estate.azure_cluster("blue", identity="org-credential-k7")
+    estate.azure_identity("borrowed", CLIENTS[1], "of-another-tenant", kept_in=shop)
+    sections, left_out = take_over(estate, tmp_path, PULUMI_CONFIG_PASSPHRASE="open sesame")
+    assert list(sections) == ["cluster", "certificates"]
+    for subject, words in {
+        "account/eu": "would sign in otherwise",
+        f"Workload/{shop}/elsewhere": "other settings",
+        f"Workload/{shop}/charted": "Helm manages",
+        f"AzureCluster/{org}/blue": "signs in otherwise",
+        f"AzureClusterIdentity/{org}/borrowed": "would copy",
+    }.items():
+        assert words in left_out[subject]
+
+
+def test_hidden_broken_and_untrusted_accounts_stay_as_they_are(estate, tmp_path):
+    revoked = estate.kubeconfig(account="gone")
+    estate.admin.delete(estate.admin.kind("v1", "ServiceAccount").ref(estate.shop, "gone"))
+    estate.admin.apply(secret(estate.spin, "kube", {"good": estate.kubeconfig(), "revoked": revoked}))
+    estate.spinnaker(
+        kubernetes=[{"name": "hidden", "serviceAccount": True}],
+        accounts_file=[
+            *(
+                {"name": k, "kubeconfigFile": f"encryptedFile:k8s!n:kube!k:{k}", "namespaces": [estate.shop]}
+                for k in ("good", "revoked")
+            ),
+            {"name": "mounted", "kubeconfigFile": "/mnt/kube/config"},
+        ],
+    )
+    sections, _ = take_over(estate, tmp_path, "--verify")
+    assert {a["name"]: a.get("validation", a.get("enabled")) for a in sections["spinnaker"]["accounts"]} == {
+        "good": None,
+        "hidden": False,
+        "mounted": {"enabled": False},
+        "revoked": {"failOnError": False},
+    }
+    assert stack_on(estate).up(**sections).outputs["spinnaker"]["accounts"] == ["good", "mounted", "revoked"]
+
+
+def test_no_section_is_written_from_a_partial_view(estate, tmp_path):
+    estate.application("cart")
+    limited = limited_kubeconfig(estate.admin, estate.shop, rule("applications serviceaccounts"))
+    (kubeconfig := tmp_path / "kubeconfig").write_text(limited)
+    sections, left_out = take_over(estate, tmp_path / "project", KUBECONFIG=str(kubeconfig))
+    assert ("gcp" in sections, f"ConfigMap/{estate.shop}/*" in left_out["clearance:gcp"]) == (False, True)
+
+
+def test_nothing_is_written_without_a_cluster_or_over_a_users_file(inherited, tmp_path):
+    assert clearance("init", tmp_path / "new", "--from-cluster").exit_code == 1
+    (tmp_path / "Pulumi.yaml").symlink_to(tmp_path / "elsewhere")
+    assert "already holds Pulumi.yaml" in inherited.run("init", tmp_path, "--from-cluster").stderr
+    assert [path.name for path in tmp_path.iterdir()] == ["Pulumi.yaml"]
+
+
+@pytest.mark.parametrize(
+    ("provider", "entry"),
+    [
+        (KUBERNETES, {"kubeconfigContents": "SECRET", "context": "a", "plugin": {"token": ["SECRET"]}}),
+        (KUBERNETES, {"serviceAccount": True, "requiredGroupMembership": ["ops"], "cacheThreads": 2}),
+        (DOCKER, {"address": "https://ci:SECRET@hub.example.com", "password": "${PASSWORD:SECRET}"}),
+        (DOCKER, {"address": "https://hub.example.com", "passwordCommand": "echo SECRET", "skip": ["a"]}),
+        (DOCKER, {"address": "https://hub.example.com", "password": "encrypted:noop!v:SECRET"}),
+        (AWS, {"accountId": "012345678901", "externalId": "SECRET", "regions": [{"name": "eu-west-1"}]}),
+        (GOOGLE, {"project": "acme", "jsonPath": "encryptedFile:gcs!b:keys!f:a.json"}),
+        (CLOUD_FOUNDRY, {"api": "api.example.com", "user": "ci", "password": "SECRET", "resultsPerPage": 5}),
+    ],
+)
+def test_a_translated_account_is_the_same_to_clouddriver_and_shows_no_secret(provider, entry):
+    entry = {"name": "a", "permissions": {"READ": ["dev"]}, **entry}
+    account = translated("a", provider, entry, {})
+    assert "SECRET" not in repr(account)
+    assert declared(AccountConfig.model_validate(unsealed(account)), Origin("", True)).entry == entry
+
+
+def test_text_stays_text_in_the_stack_file():
+    texts = [
+        "1e3",
+        "0o7",
+        "012",
+        "y",
+        "no",
+        "null",
+        "~",
+        "2030-01-01",
+        "a: b",
+        "# c",
+        "two\nlines",
+        " x",
+        "\u00e5",
+    ]
+    section = {"list": texts, "items": [{text: text} for text in texts], "one": "on"}
+    text = stack_text({"clearance:a": Export(section, {("list",): "a\nb: c"})}, None)
+    assert load_mapping(text, "stack", Dialect.PULUMI).value == {"config": {"clearance:a": section}}
+
+
+@pytest.mark.trial
+def test_three_commands_lead_from_nothing_to_a_settled_stack(own_sandbox, tmp_path):
+    box = own_sandbox(demo_objects=False)
+    estate, project = Estate(box).whole(), tmp_path / "platform"
+    estate.spinnaker_account("asia", estate.kubeconfig())
+    settings = {"workloadIdentityPool": "other.svc.id.goog", "identityProvider": "https://other.example.com"}
+    estate.admin.apply(
+        manifest("v1", "Namespace", "", "skiperator-system"),
+        manifest("v1", "ConfigMap", "skiperator-system", "gcp-identity-config", data=settings),
+    )
+    transcript = []
+
+    def run(command, folder=project):
+        done = subprocess.run(
+            command.split(), cwd=folder, env=box.environment(), capture_output=True, text=True, check=False
+        )
+        transcript.append(done.stdout + done.stderr)
+        assert done.returncode == 0, transcript[-1]
+        return done.stdout
+
+    def inventory(flags=""):
+        listed = json.loads(run(f"clearance inventory --format=json {flags}", project if flags else tmp_path))
+        return {row["subject"]: row for row in listed["credentials"]}
+
+    before = inventory()
+    steps = run("clearance init platform --from-cluster", tmp_path).splitlines()
+    run(steps[-2])
+    preview = run(steps[-1])
+    run("pulumi up --yes --skip-preview")
+    run("pulumi up --yes --skip-preview --expect-no-changes")
+
+    shop, org = estate.shop, estate.org
+    plan = dict(re.findall(r"(?m)^ +[+~] (\S+/\S+) {3,}(.*)", preview))
+    adopted = {f"{shop}/batch", f"{shop}/cart", f"AzureClusterIdentity/{org}/ci"}
+    assert {name for name, text in plan.items() if text == "adopted"} == adopted
+    assert {"account/asia", "account/eu", "account/us", f"AzureCluster/{org}/blue"} <= plan.keys()
+
+    after = inventory()
+    assert {s: (after[s]["identity"], after[s]["expires"]) for s in before} == {
+        s: (row["identity"], row["expires"]) for s, row in before.items()
+    }
+    assert estate.impersonated("drifted") == address("former")
+    assert {subject for subject, row in after.items() if row["stack"] != "platform/dev"} == {
+        f"Application/{shop}/drifted",
+        f"Secret/{org}/credential-k7",
+        f"Secret/{shop}/forgotten",
+        f"Secret/{shop}/web",
+    }
+    assert inventory("--stack=dev")["account/us"]["expires"] == before["account/us"]["expires"]
+    files = [*project.glob("stacks/*.yaml"), *box.folder.rglob("dev.json*")]
+    written = "".join([*transcript, *(file.read_text() for file in files)])
+    assert len(files) > 1
+    assert [form for each in estate.secrets for form in spellings(each) if form in written] == []
