@@ -92,7 +92,7 @@ jobs:
         env:
           STACK: ${{ matrix.stack }}
 
-  # Exit status 3 is drift, and 1 is an error.
+  # Exit status 3 is drift. 1 is an error or a warning, such as a near expiry; `--ignore CHECK` lets one kind pass.
   drift:
     if: github.event_name == 'schedule'
     runs-on: ubuntu-latest
@@ -103,4 +103,4 @@ jobs:
       - *install
       - *pulumi
       - *pulumi-login
-      - run: clearance fleet preview --refresh --expect-no-changes --summary "$GITHUB_STEP_SUMMARY"
+      - run: clearance fleet preview --refresh --expect-no-changes --fail-on warning --summary "$GITHUB_STEP_SUMMARY"

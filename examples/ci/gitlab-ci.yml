@@ -62,7 +62,8 @@ up:
     - *pulumi-login
     - clearance fleet up "$STACK"
 
-# Drift shows as a warning, and an error fails the pipeline.
+# An error or a warning, such as a near expiry, fails the pipeline; `--ignore CHECK` lets one kind pass.
+# Drift alone turns it orange.
 drift:
   extends: .clearance
   stage: preview
@@ -71,5 +72,5 @@ drift:
     - if: $CI_PIPELINE_SOURCE == "schedule"
   script:
     - *pulumi-login
-    - clearance fleet preview --refresh --expect-no-changes
+    - clearance fleet preview --refresh --expect-no-changes --fail-on warning
   allow_failure: {exit_codes: [3]}

@@ -4,13 +4,19 @@ import pty
 import signal
 import subprocess
 from contextlib import suppress
+from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 import yaml
+from click.testing import CliRunner
 
-from clearance.automation import Change, Outcome, Result
+from clearance.automation import Change, Outcome, Result, run_fleet
+from clearance.cli import fleet as fleet_command
 from clearance.cli.fleet_report import FleetRun
-from clearance.core.findings import error
+from clearance.cli.main import main
+from clearance.core.findings import error, skipped, warning
+from clearance.core.planlines import Mark, PlanLine
 from clearance.sandbox.admin import wait_for
 from clearance.sandbox.world import manifest
 from tests.support.stacks import credential_file, gcp, impersonated
@@ -50,6 +56,44 @@ def test_exit_codes_tell_clean_changes_and_errors_apart(outcomes, plain, strict)
         plain,
         strict,
     )
+
+
+@pytest.mark.parametrize(
+    ("flags", "status"),
+    [
+        ([], 0),
+        (["--fail-on", "error"], 0),
+        (["--fail-on", "warning"], 1),
+        (["--fail-on", "warning", "--expect-no-changes"], 1),
+        (["--fail-on", "warning", "--ignore", "certificate.expiring"], 0),
+        (["--fail-on", "skipped", "--ignore", "certificate.expiring"], 1),
+    ],
+)
+def test_the_gate_fails_a_stack_whose_run_went_through(monkeypatch, flags, status):
+    findings = [warning("certificate.expiring", "Secret/a/b", "Soon.", "Renew."), skipped("a.b", "s", "No.")]
+    result = outcome("a", changes=1, findings=findings).result
+    stack = SimpleNamespace(name="a", preview=lambda **_: result)
+    monkeypatch.setattr(fleet_command, "open_stacks", lambda *_, **__: [stack])
+    monkeypatch.setattr(signal, "signal", lambda *_: None)
+    done = CliRunner().invoke(main, ["fleet", "preview", "--format", "json", *flags])
+    [record] = json.loads(done.stdout)["stacks"]
+    assert (done.exit_code, record["status"]) == (status, "failed" if status else "changed")
+    assert (record["succeeded"], record["findings"]) == (True, [f.to_json() for f in findings])
+
+
+def test_a_canary_that_fails_the_gate_stops_the_rest():
+    result = outcome("a", findings=[error("a.b", "s", "m", "r").isolate()]).result
+    stacks = [SimpleNamespace(name=name, up=lambda **_: result) for name in "ab"]
+    outcomes = run_fleet(stacks, "up", canaries=["a"], fails=lambda finding: True)
+    assert [each.status for each in outcomes] == ["failed", "not run"]
+    assert "The run went through, but --fail-on counts a.b." in FleetRun("up", outcomes).text()
+
+
+def test_the_summary_has_the_plan_first_so_that_findings_cannot_crowd_it_out():
+    findings = [warning("c", f"s{index}", "x" * 500, "r") for index in range(500)]
+    plan = [PlanLine(Mark.REMOVED, "account/old", "it is no longer in the config")]
+    result = replace(outcome("a", changes=1, findings=findings).result, plan=plan)
+    assert "### a\n\n    - account/old " in FleetRun("preview", [Outcome("a", result)]).markdown()
 
 
 def test_markdown_keeps_users_text_as_text_and_fits_a_comment():

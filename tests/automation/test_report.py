@@ -16,7 +16,6 @@ from clearance.kube.read_set import ReadSet
 from clearance.planning.report import tell_tenants
 from clearance.planning.run import Stage
 from clearance.sandbox import world
-from clearance.spinnaker import report as spinnaker_report
 from clearance.spinnaker.domain import DOMAIN as SPINNAKER
 from clearance.spinnaker.model.config import SPINNAKER_ACCOUNT, SPINNAKER_SERVICE
 from tests.azure.scene import Organization
@@ -27,7 +26,6 @@ from tests.support.sites import Evaluated
 from tests.support.stacks import POOL
 
 AZURE = replace(AZURE, requester=azure_report.requester)
-SPINNAKER = replace(SPINNAKER, statuses=spinnaker_report.statuses)
 BAD = "not an address"
 
 

@@ -19,7 +19,8 @@ from clearance.sandbox.control_plane import API_SERVER
 from clearance.sandbox.world import manifest
 from tests.support.access import gateway, limited_kubeconfig
 from tests.support.servers import Reply
-from tests.support.stacks import credential_file, impersonated
+from tests.support.simulation import SimulatedStack
+from tests.support.stacks import credential_file, gcp, impersonated
 
 
 def test_failures_back_off_up_to_ten_minutes_and_never_past_the_interval():
@@ -29,16 +30,16 @@ def test_failures_back_off_up_to_ten_minutes_and_never_past_the_interval():
 
 @pytest.fixture
 def look(sandbox, tmp_path, monkeypatch):
-    """Starts a lookout on all that the test has read and written so far."""
+    """Starts a feed on all that the test has read and written so far."""
     (notes := tmp_path / "journal").touch()
     monkeypatch.setenv(journal.VARIABLE, str(notes))
     heard, lookouts = queue.SimpleQueue(), []
 
-    def start(kubeconfig=sandbox.kubeconfig, deleted=()):
+    def start(kubeconfig=sandbox.kubeconfig):
         lookouts.append(
             ChangeFeed(
                 Connection(str(kubeconfig)).access(),
-                ReadSet.replay(notes).without(deleted),
+                ReadSet.replay(notes),
                 heard.put,
                 heard.put,
             )
@@ -70,11 +71,14 @@ def test_a_change_between_the_read_and_the_watch_is_not_missed(look, site, admin
     assert look()() == f"{ref} changed"
 
 
-def test_our_own_deletion_sets_nothing_off(look, site, admin, namespace):
-    admin.apply(manifest("v1", "ConfigMap", namespace, "ours"))
+def test_our_own_deletion_sets_nothing_off(look, site, admin, namespace, tmp_path):
+    stack = SimulatedStack(admin.api)
+    stack.up(gcp=gcp(namespace, "cart"))
+    (tmp_path / "journal").write_text("")
     site().reader.list(CONFIG_MAP, namespace)
-    admin.delete(ours := CONFIG_MAP.ref(namespace, "ours"))
-    next_change = look(deleted={str(ours)})
+    stack.up(gcp=gcp(namespace))
+    assert impersonated(admin, namespace, "cart") is None
+    next_change = look()
     for name in ("first", "second"):
         admin.apply(manifest("v1", "ConfigMap", namespace, name))
         assert next_change() == f"ConfigMap/{namespace}/{name} changed"
@@ -96,6 +100,17 @@ def test_an_expired_watch_lists_again(look, sandbox, site, admin, namespace):
 def test_what_may_not_be_watched_is_reported(look, site, admin, namespace):
     site().reader.list(SECRET, namespace)
     assert "answered 403" in look(limited_kubeconfig(admin, namespace))()
+
+
+def test_a_rejected_token_is_reported_and_its_renewal_is_picked_up(look, sandbox, site, admin, namespace):
+    site().reader.list(CONFIG_MAP, namespace)
+    rejects = [True]
+    with gateway(sandbox, lambda _, forward: Reply(401, {"code": 401}) if rejects else forward()) as server:
+        next_change = look(server.kubeconfig)
+        assert "rejects the credential" in next_change()
+        admin.apply(manifest("v1", "ConfigMap", namespace, "meanwhile"))
+        rejects.clear()
+        assert next_change() == f"ConfigMap/{namespace}/meanwhile changed"
 
 
 @pytest.mark.trial
@@ -132,7 +147,7 @@ def test_watch_repairs_without_a_command_and_then_goes_quiet(demo, tmp_path):
 
         # Several debounce periods, in which a loop that set itself off would start again.
         time.sleep(5)
-        assert log.read_text().count("Succeeded") == 3
+        assert log.read_text().count("Reconciling") == 4
         assert "Watching" in log.read_text().splitlines()[-1]
     finally:
         watch.send_signal(signal.SIGTERM)

@@ -11,10 +11,13 @@ from clearance.kube.kubeconfig import Access, KubeconfigError
 from clearance.kube.read_set import ReadSet, Scope, version
 from clearance.kube.reader import list_all
 
-# The server ends each watch after this long, which bounds the life of a closed lookout's threads.
+# The server ends each watch after this long, which bounds the life of a closed feed's threads.
 _WATCH_SECONDS = 60
 _UNSERVED_KIND_SECONDS = 60
 _LONGEST_RETRY_SECONDS = 15
+# A role may be granted later, and a token file renewed.
+_LONGEST_REFUSED_RETRY_SECONDS = 300
+_REFUSALS = (Cause.FORBIDDEN, Cause.REJECTED, Cause.UNTRUSTED)
 
 
 class ChangeFeed:
@@ -33,6 +36,8 @@ class ChangeFeed:
         self._api: Api | None = None
         self._lock = threading.Lock()
         self._reported: set[tuple[Ref, str]] = set()
+        self.refused: dict[Scope, str] = {}
+        """What cannot be watched for now, and why."""
         for scope in read_set.found:
             threading.Thread(target=self._follow, args=(scope,), daemon=True).start()
 
@@ -40,18 +45,27 @@ class ChangeFeed:
         self._closed.set()
 
     def _follow(self, scope: Scope) -> None:
-        pause = 0.0
+        pause, was_refused = 0.0, False
         while not self._closed.wait(pause):
-            start = time.monotonic()
+            start, is_refused = time.monotonic(), False
             try:
                 if not self._list_and_watch(scope):
                     self._closed.wait(_UNSERVED_KIND_SECONDS)
             except (ApiError, KubeconfigError) as failure:
-                if isinstance(failure, KubeconfigError) or failure.cause is Cause.FORBIDDEN:
-                    self._on_blind(failure.message)
-                    return
+                is_refused = isinstance(failure, KubeconfigError) or failure.cause in _REFUSALS
+                # Once is no news: an API server that is starting refuses everyone.
+                if is_refused and was_refused:
+                    self._tell_refusal(scope, failure.message)
+            longest = _LONGEST_REFUSED_RETRY_SECONDS if is_refused else _LONGEST_RETRY_SECONDS
             lasted = time.monotonic() - start > _LONGEST_RETRY_SECONDS
-            pause = 0 if lasted else min(pause * 2 or 0.5, _LONGEST_RETRY_SECONDS)
+            pause, was_refused = 0 if lasted else min(pause * 2 or 0.5, longest), is_refused
+
+    def _tell_refusal(self, scope: Scope, cause: str) -> None:
+        with self._lock:
+            is_news = cause not in self.refused.values()
+            self.refused[scope] = cause
+        if is_news and not self._closed.is_set():
+            self._on_blind(cause)
 
     def _list_and_watch(self, scope: Scope) -> bool:
         """False if the kind is not served."""
@@ -65,6 +79,8 @@ class ChangeFeed:
         since = listing.resource_version if listing else None
         while since and not self._closed.is_set():
             since = self._watch(api, scope, selectors, since)
+            with self._lock:
+                self.refused.pop(scope, None)
         return listing is not None
 
     def _watch(self, api: Api, scope: Scope, selectors: dict[str, str], since: str) -> str | None:

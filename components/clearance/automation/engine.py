@@ -6,11 +6,14 @@ import signal
 import subprocess
 import sys
 from collections.abc import Callable, Mapping
-from contextlib import suppress
+from contextlib import ExitStack, suppress
+from tempfile import TemporaryFile
+from typing import IO
 
 from pulumi import automation
 
 from clearance.automation import sdk
+from clearance.automation.warden import warden
 from clearance.core.errors import ClearanceError
 from clearance.core.findings import error
 
@@ -44,7 +47,7 @@ class Engine(sdk.Command):
             **env,
             "PULUMI_AUTOMATION_API": "true",
         }
-        self._operations: list[subprocess.Popen[str]] = []
+        self._operations: list[subprocess.Popen[bytes]] = []
         self.interrupted = False
         if (command := shutil.which("pulumi", path=self._env.get("PATH"))) is None:
             remedy = "Install it, or try this under `clearance sandbox exec`."
@@ -63,27 +66,29 @@ class Engine(sdk.Command):
         is_operation = args[0] in ("preview", "up", "refresh", "destroy")
         if self.interrupted and is_operation:
             raise EngineError(automation.CommandResult("", "error: interrupted", 1))
-        process = subprocess.Popen(
-            [self.command, "--non-interactive", *args],
-            cwd=cwd,
-            env=self._env | dict(additional_env),
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            encoding="utf-8",
-            errors="replace",
-            start_new_session=True,
-        )
-        if is_operation:
-            self._operations[:] = [process]
-            self._signal_once()
-        try:
-            stdout, stderr = process.communicate()
-        except KeyboardInterrupt:
-            self.interrupt()
-            process.communicate()
-            raise
-        result = automation.CommandResult(stdout, stderr, process.returncode)
+        # Not pipes: if we were killed, the engine would die of its next line, with the lock held.
+        with TemporaryFile() as stdout, TemporaryFile() as stderr, ExitStack() as care:
+            entrust = care.enter_context(warden()) if is_operation else None
+            process = subprocess.Popen(
+                [self.command, "--non-interactive", *args],
+                cwd=cwd,
+                env=self._env | dict(additional_env),
+                stdin=subprocess.DEVNULL,
+                stdout=stdout,
+                stderr=stderr,
+                start_new_session=True,
+            )
+            if entrust:
+                entrust(process)
+                self._operations[:] = [process]
+                self._signal_once()
+            try:
+                process.wait()
+            except KeyboardInterrupt:
+                self.interrupt()
+                process.wait()
+                raise
+            result = automation.CommandResult(_text(stdout), _text(stderr), process.returncode)
         if result.code:
             raise EngineError(result)
         return result
@@ -98,3 +103,8 @@ class Engine(sdk.Command):
         with suppress(IndexError):
             while self.interrupted:
                 self._operations.pop().send_signal(signal.SIGINT)
+
+
+def _text(output: IO[bytes]) -> str:
+    output.seek(0)
+    return output.read().decode(errors="replace")

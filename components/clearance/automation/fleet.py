@@ -1,6 +1,5 @@
 """Many stacks at once, one for each cluster. Every run is a `pulumi` process of its own."""
 
-import time
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass
@@ -15,7 +14,7 @@ from clearance.automation.sdk import Workspace
 from clearance.automation.stack import Stack
 from clearance.core.config import suggest
 from clearance.core.errors import ClearanceError
-from clearance.core.findings import error
+from clearance.core.findings import Finding, error
 from clearance.stack.file import Project
 
 
@@ -32,12 +31,14 @@ class Outcome:
     result: Result | None = None
     """None if a canary failed first, or after Ctrl-C."""
     seconds: float = 0
+    breaches: Sequence[Finding] = ()
+    """The findings that `fails` has picked."""
 
     @property
     def status(self) -> Status:
         if self.result is None:
             return Status.NOT_RUN
-        if not self.result.succeeded:
+        if self.breaches or not self.result.succeeded:
             return Status.FAILED
         return Status.CHANGED if self.result.changes else Status.UNCHANGED
 
@@ -90,9 +91,11 @@ def run_fleet(
     refresh: bool = False,
     parallel: int = 4,
     progress: Progress | None = None,
+    fails: Callable[[Finding], bool] = lambda finding: False,
 ) -> list[Outcome]:
     """One failure stops no other stack, unless it is a canary's: those run first.
 
+    A stack fails too, after its run, if it has a finding for which `fails` is true.
     After Ctrl-C it waits for the running engines to save their state, and returns.
     """
     if strays := set(canaries) - {stack.name for stack in stacks}:
@@ -105,10 +108,11 @@ def run_fleet(
         if is_interrupted:
             return
         listener.started(stack.name)
-        start = time.monotonic()
         method: Callable[..., Result] = getattr(stack, operation)
         result = method(refresh=refresh, on_change=lambda change: listener.changed(stack.name, change))
-        outcomes[stack.name] = Outcome(stack.name, result, time.monotonic() - start)
+        outcomes[stack.name] = Outcome(
+            stack.name, result, result.seconds, list(filter(fails, result.findings))
+        )
         listener.ended(outcomes[stack.name])
 
     with ThreadPoolExecutor(parallel) as pool:

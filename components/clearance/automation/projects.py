@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -15,6 +15,7 @@ from clearance.automation.values import Values
 from clearance.core import sealing
 from clearance.core.errors import ClearanceError
 from clearance.core.findings import error
+from clearance.core.project import find_project_file
 from clearance.core.types import Json, dig
 from clearance.core.yamlfile import read_bytes
 from clearance.stack.file import Project
@@ -55,6 +56,13 @@ class FolderSource:
             _create_if_missing(Workspace(project.folder, engine), stack, self.secrets_provider)
         yield project.folder
 
+    def files(self, stack: str) -> set[Path]:
+        """Those that the engine reads itself, and so may refuse before the program could name them."""
+        files = {self.folder / "__main__.py", find_project_file(self.folder) or self.folder / "Pulumi.yaml"}
+        with suppress(ClearanceError):
+            files.add(Project.around(self.folder).stack_path(stack))
+        return files
+
 
 @dataclass(frozen=True)
 class MemorySource:
@@ -78,6 +86,9 @@ class MemorySource:
                     yaml.safe_dump(_secrets_settings(state, self.secrets_provider))
                 )
             yield folder
+
+    def files(self, stack: str) -> set[Path]:
+        return set()
 
 
 def export_state(workspace: Workspace, stack: str) -> Json:

@@ -11,7 +11,7 @@ from clearance.automation import sdk
 from clearance.cluster.inputs import map_leaves
 from clearance.core.credential import Credential
 from clearance.core.findings import Finding
-from clearance.core.planlines import PlanLine
+from clearance.core.planlines import Mark, PlanLine
 from clearance.kube.read_set import ReadSet
 
 _CHANGING = ("create", "update", "replace", "delete", "import")
@@ -39,7 +39,9 @@ class Result:
     findings: list[Finding]
     """The `ok` ones too. The engine stops at the first check that fails, so later ones may be missing."""
     plan: list[PlanLine] = field(default_factory=list)
-    """A line for each credential that changes or is held. After a failure, some were not carried out."""
+    """A line for each credential that changes or is held."""
+    done: list[PlanLine] = field(default_factory=list, repr=False)
+    """The lines of `plan` that were carried out: none in a preview, and only some after a failure."""
     credentials: list[Credential] = field(default_factory=list, repr=False)
     """All that the run checked, redacted."""
     errors: list[str]
@@ -49,8 +51,15 @@ class Result:
     log: str = field(repr=False)
     locked: bool = False
     """It failed because someone else holds the stack's lock."""
+    seconds: float = field(default=0, compare=False)
     footprint: ReadSet = field(repr=False)
     """What the run read and wrote. It holds no credential."""
+
+    @property
+    def undone(self) -> list[PlanLine]:
+        """The changes in `plan` that are still to be made."""
+        done = set(self.done)
+        return [line for line in self.plan if line.mark is not Mark.HELD and line not in done]
 
     def change_summary(self) -> str:
         """Such as `2 create, 1 update`."""

@@ -1,6 +1,7 @@
 """One stack: preview, up, refresh and destroy, each with a `Result`."""
 
 import json
+import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -16,11 +17,11 @@ from clearance.automation.projects import FolderSource, MemorySource, export_sta
 from clearance.automation.result import Change, Recorder, Result
 from clearance.automation.sdk import Workspace
 from clearance.automation.values import Values
-from clearance.core import journal, sealing, wire
+from clearance.core import journal, named_files, sealing, wire
 from clearance.core.credential import Credential
 from clearance.core.errors import ClearanceError
 from clearance.core.findings import Finding, error, ordered
-from clearance.core.planlines import PlanLine, in_order
+from clearance.core.planlines import Mark, PlanLine, in_order
 from clearance.core.project import find_project_dir
 from clearance.kube.kubeconfig import Access, is_contents
 from clearance.kube.read_set import ReadSet, replay_access
@@ -42,6 +43,7 @@ class Stack:
         self._source = source
         self._engine = Engine(env or {})
         self._access: Access | None = None
+        self._files_read: set[Path] = set()
 
     @classmethod
     def from_project(
@@ -127,10 +129,14 @@ class Stack:
         """Watches `read` with the credential of the last run. None if that run reached no cluster."""
         return ChangeFeed(self._access, read, on_change, on_blind) if self._access else None
 
+    def files(self) -> set[Path]:
+        """The stack's own, and those that the last run read or looked for."""
+        return self._source.files(self.name) | self._files_read
+
     def _run(self, operation: Operation, on_change: OnChange, **options: bool) -> Result:
         recorder = Recorder(on_change, is_refresh=operation == "refresh")
         failure: Exception | None = None
-        log, outputs, key = "", {}, sealing.new_key()
+        log, outputs, key, start = "", {}, sealing.new_key(), time.monotonic()
         with TemporaryDirectory(prefix="clearance-") as private:
             (notes := Path(private, "journal")).touch()
             try:
@@ -141,7 +147,10 @@ class Stack:
                     outputs = recorder.outputs if operation == "preview" else _stored_outputs(stack)
             except (EngineError, ClearanceError) as problem:
                 failure = problem
-            self._access = replay_access(notes, key)
+            self._access, self._files_read = replay_access(notes, key), named_files.replay(notes, key)
+            plan = in_order(wire.from_json(list[PlanLine], journal.replay(notes, "plan")))
+            written = {entry["name"] for entry in journal.replay(notes, "done")}
+            is_complete = operation == "up" and failure is None
             findings = [
                 *map(Finding.from_record, journal.replay(notes, "finding")),
                 *getattr(failure, "findings", ()),
@@ -151,12 +160,14 @@ class Stack:
                 succeeded=failure is None,
                 changes=sorted(recorder.changes.values()),
                 findings=ordered(findings),
-                plan=in_order(wire.from_json(list[PlanLine], journal.replay(notes, "plan"))),
+                plan=plan,
+                done=[x for x in plan if x.mark is not Mark.HELD and (is_complete or x.name in written)],
                 credentials=wire.from_json(list[Credential], journal.replay(notes, "credential")),
                 errors=[] if failure is None else list(dict.fromkeys(recorder.errors)) or [str(failure)],
                 outputs=outputs,
                 log=log,
                 locked=isinstance(failure, EngineError) and failure.is_locked,
+                seconds=time.monotonic() - start,
                 footprint=ReadSet.replay(notes),
             )
 

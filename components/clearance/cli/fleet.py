@@ -7,8 +7,9 @@ from typing import Literal
 from rich import progress as bars
 from rich.console import Console
 
-from clearance.automation import Change, Outcome, Progress, Stack, run_fleet, select_stacks
+from clearance.automation import Change, Finding, Outcome, Progress, Stack, run_fleet, select_stacks
 from clearance.cli.fleet_report import FleetRun
+from clearance.cli.formats import is_failure
 from clearance.core.report import printable
 
 
@@ -24,7 +25,12 @@ def run(
     canaries: Sequence[str],
     refresh: bool,
     parallel: int,
+    fail_on: str | None,
+    ignore: Sequence[str],
 ) -> FleetRun:
+    def fails(finding: Finding) -> bool:
+        return fail_on is not None and finding.check not in ignore and is_failure(finding, fail_on)
+
     console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
     columns = (
         bars.SpinnerColumn(),
@@ -34,7 +40,13 @@ def run(
     with bars.Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as live:
         display = _Display(live, operation)
         outcomes = run_fleet(
-            stacks, operation, canaries=canaries, refresh=refresh, parallel=parallel, progress=display
+            stacks,
+            operation,
+            canaries=canaries,
+            refresh=refresh,
+            parallel=parallel,
+            progress=display,
+            fails=fails,
         )
     return FleetRun(operation, outcomes, display.was_interrupted)
 

@@ -1,16 +1,18 @@
-"""The closing report of `clearance fleet`, as text and as Markdown."""
+"""The closing report of `clearance fleet`, as text, Markdown and JSON."""
 
+import json
 import re
 import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from clearance.automation import Outcome, Result, Severity, Status
-from clearance.core.planlines import render_plan
+from clearance.automation import Outcome, Severity, Status
+from clearance.cli import run_report
+from clearance.core.findings import notable
 from clearance.core.report import printable, render_findings, render_table
+from clearance.core.types import Json
 
 _COLUMNS = ("Stack", "Result", "Changes", "Errors", "Warnings", "Skipped")
-_CHANGES_SHOWN = 50
 # GitHub refuses a comment of more than 65,536 characters.
 _MARKDOWN_DETAIL_CHARACTERS = 50_000
 
@@ -50,22 +52,38 @@ class FleetRun:
             blocks += [f"### {_escaped(stack)}", textwrap.indent(shown, "    ")]
         return "\n\n".join(blocks) + "\n\n"
 
+    def json(self) -> str:
+        return json.dumps(
+            {"operation": self.operation, "stacks": list(map(_record, self.outcomes))}, indent=2
+        )
+
     def _details(self) -> list[tuple[str, str]]:
-        return [(o.stack, text) for o in self.outcomes if o.result and (text := details(o.result))]
+        return [(o.stack, text) for o in self.outcomes if (text := _details(o))]
 
 
-def details(result: Result) -> str:
-    """A run's plan, changes and notable findings, and the engine's errors where no finding explains them."""
-    lines = render_plan(result.plan).splitlines()
-    if lines and not result.succeeded:
-        lines.insert(0, "The run failed, so not all of this was done:")
-    lines += [printable(f"{c.operation} {c.kind} {c.name}") for c in result.changes[:_CHANGES_SHOWN]]
-    if len(result.changes) > _CHANGES_SHOWN:
-        lines.append(f"and {len(result.changes) - _CHANGES_SHOWN} more changes")
-    lines += render_findings(f for f in result.findings if f.severity is not Severity.OK).splitlines()
-    if not any(finding.blocks for finding in result.findings):
-        lines += [printable(line) for message in result.errors for line in message.splitlines()]
+def _details(outcome: Outcome) -> str:
+    if (result := outcome.result) is None:
+        return ""
+    lines = run_report.changes(result)
+    if result.succeeded and outcome.breaches:
+        checks = ", ".join(sorted({finding.check for finding in outcome.breaches}))
+        lines.append(printable(f"The run went through, but --fail-on counts {checks}."))
+    lines += [*render_findings(notable(result.findings)).splitlines(), *run_report.unexplained(result)]
     return "\n".join(f"  {line}" for line in lines)
+
+
+def _record(outcome: Outcome) -> Json:
+    result = outcome.result
+    return {
+        "stack": outcome.stack,
+        "status": outcome.status.value,
+        "succeeded": bool(result and result.succeeded),
+        "seconds": round(outcome.seconds, 1),
+        "plan": run_report.plan_records(result) if result else [],
+        "changes": run_report.change_records(result) if result else [],
+        "findings": [finding.to_json() for finding in result.findings] if result else [],
+        "errors": result.errors if result else [],
+    }
 
 
 def _row(outcome: Outcome) -> list[str]:

@@ -28,6 +28,7 @@ from clearance.spinnaker.read import accounts
 from clearance.spinnaker.read.accounts import Account, Origin, object_name, subject_of
 from clearance.spinnaker.read.observe import Observer, read_service
 from clearance.spinnaker.read.service import Service
+from clearance.spinnaker.report import statuses
 
 
 def plan(config: SpinnakerConfig, run: Run, *, writes: bool = True) -> Plan:
@@ -141,5 +142,6 @@ DOMAIN = Domain(
     asks=remembered.asks,
     entries=remembered.entries,
     inherit=remembered.inherit,
+    statuses=statuses,
 )
 VALIDATION = replace(DOMAIN, plan=partial(plan, writes=False), delivers=False)

@@ -8,10 +8,10 @@ from clearance.core import clock
 from clearance.core.findings import Severity
 from clearance.core.types import Json, dig
 from clearance.core.unknown import digest
-from clearance.kube.kinds import Kind, Ref
+from clearance.kube.kinds import Ref
 from clearance.planning.run import Run
 from clearance.planning.standing import Standing, Status, is_recent
-from clearance.spinnaker.model.config import DEFAULT_NAMESPACE, SPINNAKER_SERVICE, SpinnakerConfig
+from clearance.spinnaker.model.config import DEFAULT_NAMESPACE, SpinnakerConfig
 from clearance.spinnaker.read.observe import Observer
 from clearance.spinnaker.read.service import Service
 
@@ -53,7 +53,7 @@ def _live_and_validated(standing: Standing, config: SpinnakerConfig, run: Run) -
         applied = run.reader.api.get(ref.path, str(ref))
         return [Service(applied, ref.namespace, False)] if applied else []
     live = [] if config.service else Observer(run, config.namespace or DEFAULT_NAMESPACE).live_services()
-    return [s for s in live or () if run.secrets.mask(s.origin.subject) == standing.credential.subject]
+    return [s for s in live or () if run.secrets.mask(s.subject) == standing.credential.subject]
 
 
 def _service_status(service: Service, reached: set[str], run: Run) -> Iterator[Status]:
@@ -70,8 +70,7 @@ def _service_status(service: Service, reached: set[str], run: Run) -> Iterator[S
         if dig(old, "hash") != value or not is_recent(dig(old, "lastUpdatedAt"), run.now):
             entries[key] = {"hash": value, "lastUpdatedAt": clock.timestamp(run.now - _WEBHOOK_BYPASS)}
     if entries:
-        kind = Kind(live["apiVersion"], SPINNAKER_SERVICE.name, SPINNAKER_SERVICE.plural)
-        yield Status(kind.ref_of(live), live["metadata"]["uid"], {"lastDeployed": entries})
+        yield Status(service.ref, live["metadata"]["uid"], {"lastDeployed": entries})
 
 
 def _hash(value: object) -> str:

@@ -25,6 +25,21 @@ from clearance.cli.commands.shared import interrupt_on_termination
     type=click.File("a", encoding="utf-8", lazy=False),
     help="Append a Markdown summary to this file.",
 )
+@click.option(
+    "--fail-on",
+    type=click.Choice(["error", "warning", "skipped"], case_sensitive=False),
+    help="The mildest severity that fails a stack whose run went through. Default: none does.",
+)
+@click.option(
+    "--ignore", metavar="CHECK", multiple=True, help="A check id that --fail-on lets pass. Repeatable."
+)
+@click.option(
+    "--format",
+    "style",
+    type=click.Choice(["text", "json"], case_sensitive=False),
+    default="text",
+    show_default=True,
+)
 def fleet(
     operation: Literal["preview", "up"],
     patterns: tuple[str, ...],
@@ -34,6 +49,9 @@ def fleet(
     parallel: int,
     create: bool,
     summary: TextIO | None,
+    fail_on: str | None,
+    ignore: tuple[str, ...],
+    style: str,
 ) -> None:
     """Preview or update many stacks of the project in this folder.
 
@@ -46,8 +64,16 @@ def fleet(
     interrupt_on_termination()
     stacks = command.open_stacks(patterns, canaries, create=create)
     operation = "preview" if expect_no_changes else operation
-    run = command.run(stacks, operation, canaries=canaries, refresh=refresh, parallel=parallel)
+    run = command.run(
+        stacks,
+        operation,
+        canaries=canaries,
+        refresh=refresh,
+        parallel=parallel,
+        fail_on=fail_on,
+        ignore=ignore,
+    )
     if summary:
         summary.write(run.markdown())
-    click.echo(run.text())
+    click.echo(run.json() if style == "json" else run.text())
     sys.exit(run.exit_status(expect_no_changes=expect_no_changes))

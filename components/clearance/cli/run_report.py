@@ -1,0 +1,51 @@
+"""What one run did, as `fleet` and `watch` both tell it."""
+
+from clearance.automation import Result
+from clearance.core.planlines import Mark, render_plan
+from clearance.core.report import printable
+from clearance.core.types import Json
+
+MISSING = "Missing from the cluster until a run succeeds"
+
+_CHANGES_SHOWN = 50
+
+
+def changes(result: Result) -> list[str]:
+    """The named plan, and then the engine's steps."""
+    if result.succeeded:
+        lines = render_plan(result.plan).splitlines()
+    else:
+        undone = set(result.undone)
+        lines = render_plan(line for line in result.plan if line not in undone).splitlines()
+        lines += ["Not done, because the run failed:", *render_plan(undone).splitlines()] if undone else []
+    # A long plan only counts its additions.
+    if names := missing(result):
+        lines.append(printable(f"{MISSING}: {', '.join(names)}"))
+    lines += [printable(f"{c.operation} {c.kind} {c.name}") for c in result.changes[:_CHANGES_SHOWN]]
+    if len(result.changes) > _CHANGES_SHOWN:
+        lines.append(f"and {len(result.changes) - _CHANGES_SHOWN} more changes")
+    return lines
+
+
+def missing(result: Result) -> list[str]:
+    """The credentials that a failed run would have added."""
+    return [line.name for line in result.undone if line.mark is Mark.ADDED and not result.succeeded]
+
+
+def unexplained(result: Result) -> list[str]:
+    """The engine's errors, where no finding tells why the run failed."""
+    if any(finding.blocks for finding in result.findings):
+        return []
+    return [printable(line) for message in result.errors for line in message.splitlines()]
+
+
+def plan_records(result: Result) -> list[Json]:
+    done = set(result.done)
+    return [
+        {"mark": line.mark.value, "name": line.name, "text": line.text, "done": line in done}
+        for line in result.plan
+    ]
+
+
+def change_records(result: Result) -> list[Json]:
+    return [{"operation": c.operation, "kind": c.kind, "name": c.name} for c in result.changes]
