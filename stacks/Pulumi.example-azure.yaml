@@ -5,14 +5,14 @@ config:
   clearance:cluster:
     context: management
   clearance:azure:
-    # Give every AzureCluster in its organization's namespace an identity from the legacy Secret.
+    # Give every cluster in its organization's namespace an identity from the legacy Secret.
     discover: true
-    # A new or rotated password must obtain a token before it replaces the old one.
+    # Each identity must sign in, and may manage its clusters, before one of them relies on it.
     verify: true
     clusters:
       # Outside its organization's namespace, so it is migrated only because it is listed.
       - {name: legacy-eu, namespace: default}
-      # Off passwords for good.
+      # Off passwords for good. It may be an AzureCluster or an AzureManagedControlPlane.
       - {name: blue, namespace: org-acme, identity: acme-capz}
     identities:
       - name: acme-capz
@@ -23,7 +23,7 @@ config:
           resourceGroup: platform-identities
           location: westeurope
           issuers:
-            # Matched exactly, the last slash included.
+            # The management cluster's own issuer. Matched exactly, the last slash included.
             management: https://oidc.platform.example.com/management/
           roles:
             - {role: Contributor, scope: /subscriptions/0b1f6471-1bf0-4dda-aec3-111122223333}

@@ -6,8 +6,12 @@ from clearance.azure.domain import DOMAIN
 from clearance.azure.model.config import KEY, AzureConfig
 from clearance.core.config import parse
 from clearance.core.findings import Severity, ordered
-from tests.azure.scene import Organization, rsa_key
+from tests.azure.scene import CLIENT, PASSWORD, SCOPE, TENANT, Organization, rsa_key
+from tests.cloud.azure import Azure
+from tests.cloud.fixtures import cloud, public_sandbox
 from tests.support.sites import Evaluated, checks
+
+__all__ = ["cloud", "public_sandbox"]
 
 
 @dataclass
@@ -69,6 +73,14 @@ def up(site, preview):
         return outcome
 
     return run
+
+
+@pytest.fixture
+def azure(cloud):
+    """Under Azure's real host names, with one service principal that may manage the subscription."""
+    running = Azure(cloud, TENANT)
+    running.register(CLIENT, PASSWORD, Contributor=SCOPE)
+    return running
 
 
 @pytest.fixture(scope="session")

@@ -7,7 +7,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
-from clearance.azure.model.kinds import CLUSTER, IDENTITY, MANAGED_BY, ORGANIZATION
+from clearance.azure.model.kinds import AKS, CLUSTER, IDENTITY, MANAGED_BY, ORGANIZATION
 from clearance.core import clock
 from clearance.core.types import dig
 from clearance.kube.api import ApiError
@@ -20,6 +20,7 @@ CLIENT = "3f2504e0-4f89-41d3-9a0c-0305e82c3301"
 OTHER_CLIENT = "7c9e6679-7425-40de-944b-e07fc1f90ae7"
 TENANT = "9b2c5d1e-8a47-4c3b-b6f0-7d1e2a3b4c5d"
 SUBSCRIPTION = "0b1f6471-1bf0-4dda-aec3-111122223333"
+SCOPE = f"/subscriptions/{SUBSCRIPTION}"
 PASSWORD = "first~Q8marker.41d7c0ffee"
 ROTATED = "second~Q8marker.99b2decade"
 MIGRATED = "org-credential-k7"
@@ -63,6 +64,41 @@ class Organization:
         )
         return {"name": name, "namespace": namespace}
 
+    def aks(self, name="aks", identity="elsewhere", **spec):
+        """With all that the real CRD requires. Returns its entry for `clusters`."""
+        spec = {
+            "location": "westeurope",
+            "version": "v1.33.0",
+            "resourceGroupName": f"{name}-group",
+            "subscriptionID": SUBSCRIPTION,
+            "identityRef": reference(self.namespace, identity),
+        } | spec
+        self.admin.apply(
+            manifest(AKS.api_version, AKS.name, self.namespace, name, {ORGANIZATION: self.name}, spec=spec)
+        )
+        return {"name": name, "namespace": self.namespace}
+
+    def capz(self, audience=None):
+        """CAPZ's and ASO's ServiceAccounts, and with `audience` CAPZ's Deployment. Returns their subjects."""
+        names = ("capz-manager", "azureserviceoperator-default")
+        self.admin.apply(*(manifest("v1", "ServiceAccount", self.namespace, name) for name in names))
+        if audience:
+            source = {"serviceAccountToken": {"audience": audience, "path": "token"}}
+            pod = {
+                "serviceAccountName": names[0],
+                "containers": [{"name": "manager", "image": "capz"}],
+                "volumes": [{"name": "azure-identity-token", "projected": {"sources": [source]}}],
+            }
+            labels = {"app": "capz"}
+            spec = {
+                "selector": {"matchLabels": labels},
+                "template": {"metadata": {"labels": labels}, "spec": pod},
+            }
+            self.admin.apply(
+                manifest("apps/v1", "Deployment", self.namespace, "capz-controller-manager", spec=spec)
+            )
+        return [f"system:serviceaccount:{self.namespace}:{name}" for name in names]
+
     def foreign_identity(self, name, labels=None, **spec):
         spec = {"type": "WorkloadIdentity", "clientID": OTHER_CLIENT, "tenantID": TENANT} | spec
         self.admin.apply(
@@ -97,11 +133,11 @@ class Organization:
         value = secret_value(self.secret(name), "clientSecret")
         return value and value.decode()
 
-    def spec(self, cluster="blue"):
-        return self.admin.get(CLUSTER.ref(self.namespace, cluster))["spec"]
+    def spec(self, cluster="blue", kind=CLUSTER):
+        return self.admin.get(kind.ref(self.namespace, cluster))["spec"]
 
-    def identity_of(self, cluster="blue"):
-        return dig(self.spec(cluster), "identityRef", "name")
+    def identity_of(self, cluster="blue", kind=CLUSTER):
+        return dig(self.spec(cluster, kind), "identityRef", "name")
 
     def enforce_webhook_rules(self, cluster="blue", reason="Invalid"):
         """CAPZ's rules for an update, in this namespace only. `cluster` must exist."""

@@ -9,10 +9,9 @@ from pulumi.runtime import rpc
 
 from clearance import AzureClusterIdentity, Cluster
 from clearance.azure.model import roles
-from tests.azure.scene import CLIENT, OTHER_CLIENT, SUBSCRIPTION, TENANT
+from tests.azure.scene import CLIENT, OTHER_CLIENT, SCOPE, SUBSCRIPTION, TENANT
 from tests.support.mocks import run_mocked
 
-SCOPE = f"/subscriptions/{SUBSCRIPTION}"
 DEFINITIONS = "/providers/Microsoft.Authorization/roleDefinitions/"
 ISSUER = "https://issuer.example/a/"
 PRINCIPAL = OTHER_CLIENT
@@ -41,8 +40,15 @@ def deploy(sandbox, org):
                 "managed_identity": {"resource_group": "rg", "issuers": {"main": ISSUER}} | managed(),
             }
             clusters = [org.cluster() | {"identity": "capz"}]
+            subject = f"AzureClusterIdentity/{org.namespace}/capz"
+            private = {
+                "check": "azure.issuer",
+                "subject": subject,
+                "until": "2999-01-01",
+                "reason": "sandbox",
+            }
             component = AzureClusterIdentity(
-                "azure", cluster=cluster, identities=[identity], clusters=clusters
+                "azure", cluster=cluster, identities=[identity], clusters=clusters, waive=[private]
             )
             if summaries is not None:
                 component.summary.apply(summaries.append)
@@ -128,7 +134,7 @@ def test_roles_by_name_and_by_id(deploy):
         {"role": CLIENT.upper(), "scope": f"{SCOPE}/resourceGroups/DNS"},
         {"role": f"{SCOPE}{DEFINITIONS}{TENANT}", "scope": group},
     ]
-    registered = deploy(lambda: {"roles": wanted, "issuers": {}}, kind="UserAssignedMSI")
+    registered = deploy(lambda: {"roles": wanted, "issuers": {}, "attached": True}, kind="UserAssignedMSI")
     assignments = [assignment.inputs for assignment in of_type(registered, "RoleAssignment")]
     assert {(a["principalId"], a["principalType"]) for a in assignments} == {(PRINCIPAL, "ServicePrincipal")}
     assert {a["scope"]: a["roleDefinitionId"] for a in assignments} == {

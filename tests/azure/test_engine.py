@@ -5,7 +5,6 @@ import yaml
 
 from clearance.azure.model.kinds import CLUSTER, IDENTITY, MANAGED_BY
 from clearance.kube.kinds import SECRET
-from tests.azure.authority import authority
 from tests.azure.scene import (
     CLIENT,
     MIGRATED,
@@ -17,6 +16,7 @@ from tests.azure.scene import (
     key_pem,
     reference,
 )
+from tests.cloud.azure import FAR
 
 
 def uid(manifest):
@@ -50,7 +50,11 @@ def test_migration_through_its_whole_life(project, new_organization, admin):
     assert (fresh.identity_of("green"), fresh.spec()["subscriptionID"]) == (MIGRATED, SUBSCRIPTION)
     assert inherited.identity()["metadata"]["labels"][MANAGED_BY] == "clearance"
     assert (broken.identity_of(), broken.secret()) == (None, None)
-    assert reported(project) == [("azure.key-missing", "error"), ("azure.subscription-empty", "warning")]
+    assert reported(project) == [
+        *[("azure.credential", "skipped")] * 4,
+        ("azure.key-missing", "error"),
+        ("azure.subscription-empty", "warning"),
+    ]
 
     # A rotation, a deleted copy and a deleted legacy Secret.
     inherited.credential(clientsecret=ROTATED, clientid=OTHER_CLIENT)
@@ -134,26 +138,26 @@ def test_declared_identities_are_deleted_only_when_no_cluster_uses_them(project,
 
 
 @pytest.mark.trial
-def test_a_rejected_password_replaces_nothing(project, new_organization, tmp_path):
+def test_a_rejected_password_replaces_nothing(project, new_organization, azure):
     good, bad = organizations = new_organization(), new_organization()
     for organization in organizations:
         organization.credential()
         organization.cluster()
     wrong = "wrong~Q8marker.5e1f00d"
-    with authority(tmp_path, {CLIENT: [PASSWORD, ROTATED]}) as entra:
-        project.env["SSL_CERT_FILE"] = entra.ca_file
-        namespaces = [organization.namespace for organization in organizations]
-        section = {"discover": True, "namespaces": namespaces, "verify": True, "authorityHost": entra.url}
-        project.configure(azure=section)
-        project.up()
-        project.up_changes_nothing()
+    azure.applications[CLIENT].passwords[ROTATED] = FAR
+    project.env |= azure.cloud.environment
+    namespaces = [organization.namespace for organization in organizations]
+    section = {"discover": True, "namespaces": namespaces, "verify": True}
+    project.configure(azure=section)
+    project.up()
+    project.up_changes_nothing()
 
-        good.credential(clientsecret=ROTATED)
-        bad.credential(clientsecret=wrong)
-        assert "the password is wrong (AADSTS7000215)" in project.up("--diff").output
-        project.up_changes_nothing()
-        assert (good.password(), bad.password()) == (ROTATED, PASSWORD)
+    good.credential(clientsecret=ROTATED)
+    bad.credential(clientsecret=wrong)
+    assert "the password is wrong (AADSTS7000215)" in project.up("--diff").output
+    project.up_changes_nothing()
+    assert (good.password(), bad.password()) == (ROTATED, PASSWORD)
 
-        project.configure(azure=section | {"identities": [good.declared(clientSecret=wrong)]})
-        assert f"AzureClusterIdentity/{good.namespace}/ci" in project.preview(fails=True).output
+    project.configure(azure=section | {"identities": [good.declared(clientSecret=wrong)]})
+    assert f"AzureClusterIdentity/{good.namespace}/ci" in project.preview(fails=True).output
     project.assert_never_showed(PASSWORD, ROTATED, wrong)

@@ -32,6 +32,7 @@ def audit(path):
     return check.run([path], None, hosts=[], trust=[], offline=True).everything
 
 
+UNTRIED = "skipped credential"
 GOOD_SECRET = secret("org", "ci", {"clientSecret": PASSWORD})
 BY_LABEL = identity(allowedNamespaces={"selector": {"matchLabels": {"team": "a"}}})
 
@@ -39,7 +40,7 @@ BY_LABEL = identity(allowedNamespaces={"selector": {"matchLabels": {"team": "a"}
 @pytest.mark.parametrize(
     ("manifests", "expected"),
     [
-        ([identity(), GOOD_SECRET, cluster()], []),
+        ([identity(), GOOD_SECRET, cluster()], [UNTRIED]),
         ([identity()], ["skipped credential"]),
         (
             [identity(), manifest("v1", "Secret", "org", "ci", stringData={"clientSecret": "x\n"})],
@@ -47,18 +48,21 @@ BY_LABEL = identity(allowedNamespaces={"selector": {"matchLabels": {"team": "a"}
         ),
         ([identity(), secret("org", "ci", {"password": PASSWORD})], ["error key-missing"]),
         ([identity(), GOOD_SECRET | {"data": {"clientSecret": "cGFz~c3dv.cmQ="}}], ["error key-missing"]),
-        ([identity(), GOOD_SECRET | {"data": {"clientSecret": "cGFzc3dv\r\ncmQ=\n"}}], []),
+        ([identity(), GOOD_SECRET | {"data": {"clientSecret": "cGFzc3dv\r\ncmQ=\n"}}], [UNTRIED]),
         ([identity(clientSecret={"name": "ci"})], ["error secret-missing"]),
         ([identity(type="ServicePrincipalCertificate", clientSecret=None, certPath="/c.pem")], []),
         ([identity(type="Workload", clientID="x")], ["error id-invalid", "error malformed"]),
         ([identity(allowedNamespaces=[1])], ["error malformed"]),
-        ([identity(allowedNamespaces={}), GOOD_SECRET], ["warning allowed-namespaces"]),
+        ([identity(allowedNamespaces={}), GOOD_SECRET], [UNTRIED, "warning allowed-namespaces"]),
         (
             [identity(allowedNamespaces=None), GOOD_SECRET, cluster()],
-            ["error namespace-not-allowed", "warning allowed-namespaces"],
+            ["error namespace-not-allowed", UNTRIED, "warning allowed-namespaces"],
         ),
-        ([BY_LABEL, GOOD_SECRET, cluster()], ["skipped namespace-not-allowed"]),
-        ([BY_LABEL, GOOD_SECRET, cluster(), manifest("v1", "Namespace", "", "org", {"team": "a"})], []),
+        ([BY_LABEL, GOOD_SECRET, cluster()], [UNTRIED, "skipped namespace-not-allowed"]),
+        (
+            [BY_LABEL, GOOD_SECRET, cluster(), manifest("v1", "Namespace", "", "org", {"team": "a"})],
+            [UNTRIED],
+        ),
         ([cluster(subscriptionID=None)], ["skipped identity-missing", "warning subscription-empty"]),
         (
             [cluster(identityRef={"name": "ci"}, subscriptionID="x")],

@@ -319,7 +319,11 @@ class TestSubscription:
             preview(site(kubeconfig=reader), **config)
         checked = preview(site(kubeconfig=reader, deploying=False), **config)
         assert (checked.errors, checked.warnings) == ([], [])
-        assert checks(checked.findings, Severity.SKIPPED) == ["azure.patch-refused", "cluster.forbidden"]
+        assert checks(checked.findings, Severity.SKIPPED) == [
+            "azure.credential",
+            "azure.patch-refused",
+            "cluster.forbidden",
+        ]
 
     def test_a_webhook_that_is_down_stops_no_rotation(self, org, sandbox, site, preview):
         org.credential()

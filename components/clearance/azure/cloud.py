@@ -1,22 +1,34 @@
 """An identity's side in Azure. Importing this module loads the Azure SDK."""
 
+from collections.abc import Callable
+from typing import Any
+
 import pulumi
 from pulumi_azure_native import authorization, managedidentity
 
 from clearance.azure.decide.remote import FEDERATION, IDENTITY
-from clearance.azure.model.roles import definition_id
+from clearance.azure.model.roles import assignment_guid, definition_id
 from clearance.cluster.executor import Scope
+from clearance.core.types import Json
+from clearance.core.unknown import is_unknown
 from clearance.planning.plan import Remote
 
 
 def register(remote: Remote, scope: Scope) -> pulumi.CustomResource:
     spec, name, restore = remote.spec, scope.child_name(remote.key), scope.restore
-    opts = scope.opts.merge(pulumi.ResourceOptions(parent=scope.component))
+    opts = scope.opts.merge(
+        pulumi.ResourceOptions(
+            parent=scope.component,
+            import_=_existing(spec, pulumi.InvokeOptions(parent=scope.component)) if spec["adopt"] else None,
+            # The provider would delete first whatever has a fixed name, and so lock its clusters out.
+            delete_before_replace=False if spec.get("is_used", True) else None,
+        )
+    )
     if spec["type"] == IDENTITY:
         return managedidentity.UserAssignedIdentity(
             name,
             resource_group_name=restore(spec["group"]),
-            resource_name_=restore(spec["name"]),
+            resource_name_=restore(spec["owner"]),
             location=restore(spec["location"]),
             tags=restore(spec["tags"] or None),
             opts=opts,
@@ -34,18 +46,48 @@ def register(remote: Remote, scope: Scope) -> pulumi.CustomResource:
             audiences=[restore(spec["audience"])],
             opts=opts,
         )
-    if spec["former"]:
-        opts = opts.merge(
-            pulumi.ResourceOptions(aliases=[pulumi.Alias(name=scope.child_name(spec["former"]))])
-        )
-    # An Output, so that what is cut from a secret scope is secret too.
-    where = pulumi.Output.from_input(restore(spec["scope"]))
+    own = pulumi.ResourceOptions(
+        aliases=[pulumi.Alias(name=scope.child_name(key)) for key in spec["former"]],
+        # The provider would update the role in place, which Azure refuses.
+        replace_on_changes=["roleDefinitionId"],
+        # An assignment that the provider has named at random keeps that name, and the flag that says so.
+        ignore_changes=["roleAssignmentName", "__createBeforeDelete"],
+    )
+    # Outputs, so that what is made from a secret scope is secret too.
+    role, where = restore(spec["role"]), pulumi.Output.from_input(restore(spec["scope"]))
+    derived = pulumi.Output.all(identity.principal_id, role, where).apply(lambda v: assignment_guid(*v))
     return authorization.RoleAssignment(
         name,
+        role_assignment_name=restore(spec["guid"]) or derived,
         principal_id=identity.principal_id,
         # Without the type, Azure looks the new principal up before it has replicated.
         principal_type="ServicePrincipal",
-        role_definition_id=pulumi.Output.all(restore(spec["role"]), where).apply(lambda v: definition_id(*v)),
+        role_definition_id=pulumi.Output.all(role, where).apply(lambda v: definition_id(*v)),
         scope=where.apply(lambda text: text.rstrip("/")),
-        opts=opts,
+        opts=opts.merge(own),
     )
+
+
+def _existing(spec: Json, opts: pulumi.InvokeOptions) -> str | None:
+    """Its id as Azure spells it. The engine takes any other spelling for another resource."""
+    if is_unknown(spec):
+        return None
+    owner = {"resource_group_name": spec["group"], "resource_name": spec["owner"], "opts": opts}
+    if spec["type"] == FEDERATION:
+        get = managedidentity.get_federated_identity_credential
+        found = _find(get, federated_identity_credential_resource_name=spec["name"], **owner)
+    elif (found := _find(managedidentity.get_user_assigned_identity, **owner)) and spec["type"] != IDENTITY:
+        guid = spec["guid"] or assignment_guid(found.principal_id, spec["role"], spec["scope"])
+        where = spec["scope"].rstrip("/")
+        found = _find(authorization.get_role_assignment, role_assignment_name=guid, scope=where, opts=opts)
+    return str(found.id) if found else None
+
+
+def _find(get: Callable[..., Any], **arguments: Any) -> Any:
+    try:
+        return get(**arguments)
+    except Exception as failure:
+        # The SDK has no type for this. Each of Azure's codes for it ends alike.
+        if "NotFound" in str(failure):
+            return None
+        raise

@@ -37,6 +37,10 @@ class AzureClusterIdentity(PlannedComponent[AzureConfig]):
         environment: Environment | None = None,
         authority_host: pulumi.Input[str] | None = None,
         timeout_seconds: float | None = None,
+        resource_manager_host: pulumi.Input[str] | None = None,
+        graph_host: pulumi.Input[str] | None = None,
+        propagation_seconds: float | None = None,
+        subjects: Sequence[str] | None = None,
         waive: Waivers = (),
         opts: pulumi.ResourceOptions | None = None,
     ) -> None:
@@ -56,6 +60,10 @@ class AzureClusterIdentity(PlannedComponent[AzureConfig]):
             environment=environment,
             authority_host=authority_host,
             timeout_seconds=timeout_seconds,
+            resource_manager_host=resource_manager_host,
+            graph_host=graph_host,
+            propagation_seconds=propagation_seconds,
+            subjects=subjects,
         )
 
     def _guards(self, config: AzureConfig, done: Done) -> list[pulumi.CustomResource]:

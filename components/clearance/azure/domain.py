@@ -10,14 +10,16 @@ from clearance.azure.decide.migration import Migration
 from clearance.azure.files import check_files
 from clearance.azure.model.config import KEY, AzureConfig
 from clearance.azure.prove.admission import rehearse
-from clearance.azure.prove.verification import verification
-from clearance.azure.read.observe import observe, observe_credentials
+from clearance.azure.prove.federation import ManagementCluster
+from clearance.azure.prove.verification import Verification
+from clearance.azure.read.observe import observe, observe_credentials, with_kinds
 from clearance.planning.domain import Domain
 from clearance.planning.plan import Plan
 from clearance.planning.run import Run
 
 
 def plan(config: AzureConfig, run: Run) -> Plan:
+    config = with_kinds(config, run)
     seen = observe(config, run)
     changes = first_changes(config, seen)
     migration = Migration(config, seen, run.owner, run.now)
@@ -27,10 +29,13 @@ def plan(config: AzureConfig, run: Run) -> Plan:
     declared = declared_identities(config, seen, changes, run.owner, run.now)
     identities = {identity.ref: identity for identity in (*declared, *migrated)}
     changes = [rehearse(follow_identity(change, identities, seen), run) for change in changes]
+    management = ManagementCluster(config, run)
+    credentials = list(credentials_of(config, seen, changes, identities))
+    verification = Verification(config, seen, run, changes, identities, credentials, management)
     return Plan(
-        findings=seen.findings,
-        credentials=list(credentials_of(config, seen, changes, identities)),
-        probe=verification(identities, changes, config, seen, run),
+        findings=[*seen.findings, *management.check(declared, seen, changes)],
+        credentials=credentials,
+        proof=verification.probe if config.verify else None,
         writes=partial(assemble, config, seen, run, changes, identities),
     )
 

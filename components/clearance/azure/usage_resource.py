@@ -32,8 +32,7 @@ class UsageGuardProvider(EchoProvider):
 
 
 def _refuse_if_used(reader: Reader, identity: Ref, namespaces: list[str]) -> None:
-    clusters = usage.well_formed(usage.list_clusters(reader, namespaces) or [])
-    if users := sorted(str(cluster.ref) for cluster in clusters if cluster.identity == identity):
+    if users := usage.list_clusters(reader, namespaces).users_of(identity):
         message = f"It was not deleted, since it is the identity of {', '.join(users)}."
     elif usage.is_claimed(reader.get(identity)):
         message = "It was not deleted, since it has a finalizer, by which CAPZ marks it as used."

@@ -7,14 +7,15 @@ from dataclasses import replace
 from pydantic.alias_generators import to_camel
 
 from clearance.azure.decide.cluster_change import ClusterChange, identity_fields, subscription_fields
-from clearance.azure.decide.declared import is_in_use
+from clearance.azure.decide.declared import Usage
 from clearance.azure.decide.identity import SOURCE, Identity
 from clearance.azure.decide.remote import remote_entries
 from clearance.azure.model.access import check_access
 from clearance.azure.model.config import AzureConfig
-from clearance.azure.model.kinds import IDENTITY
+from clearance.azure.model.kinds import AKS, CLUSTER, IDENTITY
 from clearance.azure.read.capz import IdentitySpec, read_cluster
 from clearance.azure.read.observe import Observed, secret_of
+from clearance.azure.read.sign_in import NODE
 from clearance.core.findings import Finding, Severity, error
 from clearance.core.types import Json
 from clearance.kube.kinds import Ref
@@ -43,6 +44,19 @@ def follow_identity(change: ClusterChange, identities: Identities, seen: Observe
         change = change.noting(*(about_cluster(change.ref, finding) for finding in identity.findings))
     if identity.is_held:
         return change.held()
+    if (
+        change.moves
+        and identity.credential.type == NODE
+        and identity.managed
+        and not identity.managed.attached
+    ):
+        message = (
+            f"{identity.ref} works only on the nodes that it is attached to, and nothing here attaches it."
+        )
+        remedy = (
+            "Create it in one `up`, attach it to CAPZ's nodes, then set `managedIdentity.attached: true`."
+        )
+        return change.held(error("azure.not-attached", str(change.ref), message, remedy))
     labels = seen.namespace_labels.get(change.ref.namespace)
     access = check_access(change.ref, identity.ref, identity.access, labels)
     return change.held(access) if access.severity is Severity.ERROR else change.noting(access)
@@ -56,25 +70,26 @@ def assemble(
     identities: Identities,
     ruling: Ruling,
 ) -> Writes:
+    usage = Usage(seen, changes)
     remote = [
-        entry for declared in config.identities for entry in remote_entries(declared, retain=run.retain)
+        entry
+        for declared in config.identities
+        for entry in remote_entries(
+            declared, identities[declared.ref], seen, usage, ruling, retain=run.retain
+        )
     ]
     # No cluster is pointed at an identity before that has its credentials and roles.
     keys: dict[str, list[str]] = defaultdict(list)
     for entry in remote:
         keys[entry.credentials[0]].append(entry.key)
-    identities = {ref: _ruled(identity, ruling) for ref, identity in identities.items()}
-    changes = [
-        change.held()
-        if str(change.ref) in ruling.held or (change.target and identities[change.target].is_held)
-        else change
-        for change in changes
-    ]
+    identities = {ref: _ruled(identity, seen, ruling) for ref, identity in identities.items()}
+    changes = [change.held() if _is_held(change, identities, ruling) else change for change in changes]
+    usage = Usage(seen, changes)
     written, objects = written_identities(changes, identities), list[DesiredObject]()
     for declared in config.identities:
         subject = str(declared.ref)
         # Azure's side cannot be left behind without every revoked role, so there the guard refuses.
-        retain = declared.managed_identity is None and is_in_use(declared.ref, seen, changes)
+        retain = declared.managed_identity is None and usage.is_used(declared.ref)
         objects += [
             replace(desired, credentials=(subject,), retain=retain, after=[*desired.after, *keys[subject]])
             for desired in _declared_objects(identities[declared.ref], seen)
@@ -106,11 +121,21 @@ def written_identities(changes: Sequence[ClusterChange], identities: Identities)
     }
 
 
-def _ruled(identity: Identity, ruling: Ruling) -> Identity:
-    sign_in = identity.credential
+def _ruled(identity: Identity, seen: Observed, ruling: Ruling) -> Identity:
+    """One that fails as it stands in the cluster is still the one in the outputs."""
     if ids := ruling.ids.get(identity.ref.key):
-        sign_in = replace(sign_in, client_id=ids["client_id"], tenant_id=ids["tenant_id"])
-    return replace(identity, credential=sign_in, has_failed=str(identity.ref) in ruling.held)
+        identity = identity.with_ids(seen, ids)
+    is_new = identity.has_new_ids(seen) or identity.has_new_secret(seen)
+    return replace(identity, has_failed=is_new and str(identity.ref) in ruling.held)
+
+
+def _is_held(change: ClusterChange, identities: Identities, ruling: Ruling) -> bool:
+    """A fault of a cluster that stays with its identity must not hold back that identity's rotation."""
+    if change.target is None or identities[change.target].is_held:
+        return True
+    return not (
+        change.refers_to(change.target) or ruling.held.isdisjoint([str(change.ref), str(change.target)])
+    )
 
 
 def _with_live(change: ClusterChange, seen: Observed) -> ClusterChange:
@@ -181,5 +206,8 @@ def _outputs(
         identities[key] = identities.get(key, {}) | {
             to_camel(name): id_ for name, id_ in ruling.ids[key].items()
         }
-    clusters = {change.ref.key: change.identity.key for change in changes if change.identity}
+    listed, clusters = {change.ref for change in changes}, {}
+    for ref, used in ((change.ref, change.identity) for change in changes if change.identity):
+        has_namesake = ref.kind == AKS and CLUSTER.ref(ref.namespace, ref.name) in listed
+        clusters[str(ref) if has_namesake else ref.key] = used.key
     return {"clusters": clusters, "identities": identities}

@@ -1,4 +1,4 @@
-"""What is to become of one AzureCluster."""
+"""What is to become of one cluster."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -26,6 +26,11 @@ class ClusterChange:
     def identity(self) -> Ref | None:
         """The one that it refers to after this run."""
         return self.target or (self.live.identity if self.live else None)
+
+    @property
+    def moves(self) -> bool:
+        """It is known to be given another identity than it has."""
+        return self.live is not None and self.target not in (None, self.live.identity)
 
     def noting(self, *findings: Finding) -> Self:
         return replace(self, findings=(*self.findings, *findings))

@@ -1,7 +1,7 @@
 """Decisions on the identities of the config, and on the clusters that are pointed at them."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 
 from clearance.azure.decide.cluster_change import ClusterChange
@@ -10,6 +10,7 @@ from clearance.azure.model.access import Access, Selector
 from clearance.azure.model.config import AzureConfig, IdentityConfig
 from clearance.azure.model.kinds import MANAGED_BY
 from clearance.azure.read.capz import IdentitySpec
+from clearance.azure.read.granted import Granted
 from clearance.azure.read.observe import Observed
 from clearance.azure.read.sign_in import SignIn, check_credential
 from clearance.azure.read.usage import is_claimed
@@ -20,39 +21,53 @@ from clearance.kube.metadata import labels
 from clearance.planning.ownership import Owner
 
 
+class Usage:
+    """Which clusters refer to which identity, before and after this run."""
+
+    def __init__(self, seen: Observed, changes: Sequence[ClusterChange]) -> None:
+        self._seen = seen
+        self.clusters = {c.ref: c for c in (*(seen.users or ()), *(c.live for c in changes if c.live))}
+        before = {ref: cluster.identity for ref, cluster in self.clusters.items()}
+        self.before = _by_identity(before)
+        self.after = _by_identity(before | {change.ref: change.identity for change in changes})
+
+    def was_used(self, identity: Ref) -> bool:
+        return identity in self._seen.objects and self._counts(identity, self.before)
+
+    def is_used(self, identity: Ref) -> bool:
+        return self._counts(identity, self.after)
+
+    def _counts(self, identity: Ref, users: Mapping[Ref | None, list[Ref]]) -> bool:
+        return (
+            self._seen.users is None or is_claimed(self._seen.objects.get(identity)) or bool(users[identity])
+        )
+
+
+def _by_identity(uses: Mapping[Ref, Ref | None]) -> defaultdict[Ref | None, list[Ref]]:
+    users = defaultdict(list)
+    for cluster in sorted(uses):
+        users[uses[cluster]].append(cluster)
+    return users
+
+
 def declared_identities(
     config: AzureConfig, seen: Observed, changes: Sequence[ClusterChange], owner: Owner, now: datetime
 ) -> list[Identity]:
-    identities = []
+    identities, usage = [], Usage(seen, changes)
     for declared in config.identities:
         identity = _identity(declared, seen)
         identities.append(
             identity.with_findings(
                 *check_credential(identity.credential, str(identity.ref), now, is_verified=config.verify),
                 *identity.obstacles(seen, owner),
-                *_lockouts(identity, seen, changes),
+                *_lockouts(identity, seen, usage),
             )
         )
     return identities
 
 
-def users_of(identity: Ref, seen: Observed, changes: Sequence[ClusterChange]) -> list[Ref]:
-    """The clusters that refer to it after this run."""
-    uses = {cluster.ref: cluster.identity for cluster in seen.users or ()}
-    uses |= {change.ref: change.identity for change in changes}
-    return sorted(cluster for cluster, used in uses.items() if used == identity)
-
-
-def is_in_use(identity: Ref, seen: Observed, changes: Sequence[ClusterChange]) -> bool:
-    return (
-        seen.users is None
-        or is_claimed(seen.objects.get(identity))
-        or bool(users_of(identity, seen, changes))
-    )
-
-
 def _identity(declared: IdentityConfig, seen: Observed) -> Identity:
-    # A managed identity's ids come from Azure, and the component puts them in.
+    # A managed identity's ids come from Azure, and `with_ids` puts them in.
     credential = SignIn(
         declared.type, declared.client_id or UNKNOWN, declared.tenant_id or UNKNOWN, declared.secret
     )
@@ -61,7 +76,15 @@ def _identity(declared: IdentityConfig, seen: Observed) -> Identity:
         # Leaving it out would keep a selector that someone else wrote. An empty one matches nothing.
         access = Access(list=access.list, selector=Selector())
     was_operators = MANAGED_BY in labels(seen.objects.get(declared.ref))
-    return Identity(declared.ref, credential, access, MANAGED_BY_US if was_operators else {})
+    managed = declared.managed_identity
+    return Identity(
+        declared.ref,
+        credential,
+        access,
+        MANAGED_BY_US if was_operators else {},
+        managed=managed,
+        granted=Granted.by(declared, managed) if managed else None,
+    )
 
 
 def _live_access(identity: Ref, seen: Observed) -> Access:
@@ -69,12 +92,9 @@ def _live_access(identity: Ref, seen: Observed) -> Access:
     return (live if isinstance(live, IdentitySpec) else IdentitySpec()).allowed_namespaces
 
 
-def _lockouts(identity: Identity, seen: Observed, changes: Sequence[ClusterChange]) -> list[Finding]:
+def _lockouts(identity: Identity, seen: Observed, usage: Usage) -> list[Finding]:
     before, findings = _live_access(identity.ref, seen), []
-    unmoved = [
-        replace(change, target=None) if change.target == identity.ref else change for change in changes
-    ]
-    for cluster in users_of(identity.ref, seen, unmoved):
+    for cluster in sorted({*usage.before[identity.ref]} & {*usage.after[identity.ref]}):
         namespace = (cluster.namespace, seen.namespace_labels.get(cluster.namespace))
         if before.admits(*namespace) is not False and identity.access.admits(*namespace) is False:
             message = f"The new `allowedNamespaces` would lock out {cluster}, which uses this identity."

@@ -5,8 +5,9 @@ from dataclasses import replace
 
 from clearance.azure.decide.assembly import Identities, written_identities
 from clearance.azure.decide.cluster_change import ClusterChange
-from clearance.azure.decide.declared import users_of
+from clearance.azure.decide.declared import Usage
 from clearance.azure.decide.identity import Identity
+from clearance.azure.model import roles
 from clearance.azure.model.access import Access, check_access
 from clearance.azure.model.config import AzureConfig
 from clearance.azure.read.capz import IdentitySpec
@@ -23,17 +24,18 @@ def credentials_of(
     config: AzureConfig, seen: Observed, changes: Sequence[ClusterChange], identities: Identities
 ) -> Iterator[Credential]:
     places = {declared.ref: index for index, declared in enumerate(config.identities)}
+    usage = Usage(seen, changes)
     for ref, identity in identities.items():
         # A migrated identity's findings are reported on its clusters.
         findings = [f.at("identities", places[ref]) for f in identity.findings] if ref in places else []
-        yield replace(_identity(identity, seen, changes), findings=tuple(findings))
+        yield replace(_identity(identity.with_ids(seen, None), seen, usage), findings=tuple(findings))
     written = written_identities(changes, identities)
     pointed = {listed.ref for listed in config.clusters if listed.identity}
     for change in changes:
         yield _cluster(change, written, seen, is_pointed=change.ref in pointed)
 
 
-def _identity(identity: Identity, seen: Observed, changes: Sequence[ClusterChange]) -> Credential:
+def _identity(identity: Identity, seen: Observed, usage: Usage) -> Credential:
     live, sign_in = seen.spec(identity.ref), identity.credential
     after = _facts(sign_in.client_id, sign_in.tenant_id, identity.access)
     if isinstance(live, IdentitySpec):
@@ -41,15 +43,22 @@ def _identity(identity: Identity, seen: Observed, changes: Sequence[ClusterChang
         phrases = list(differences(before, {k: before[k] if is_unknown(v) else v for k, v in after.items()}))
         if seen.are_secrets_read and identity.has_new_secret(seen) and not is_unknown(sign_in.secret):
             phrases.append("new password" if sign_in.type == PASSWORD else "new certificate")
+        # While there is a change, the ledger remembers the grants that a failed proof has kept.
+        phrases += ["fewer or other grants"] * bool(identity.revoked(seen))
     else:
         origin = f" from {identity.source}" if identity.source else ""
         phrases = [f"{sign_in.type}{origin}, for {', '.join(after['allowedNamespaces']) or 'no namespace'}"]
+    assigned = identity.managed.roles if identity.managed else ()
     return Credential(
         subject=str(identity.ref),
         kind="azure-identity",
-        identity=sign_in.client_id,
-        users=tuple(map(str, users_of(identity.ref, seen, changes))),
-        reach=tuple(after["allowedNamespaces"]),
+        identity="" if is_unknown(sign_in.client_id) else sign_in.client_id,
+        expires=sign_in.expires,
+        users=tuple(map(str, usage.after[identity.ref])),
+        reach=(
+            *after["allowedNamespaces"],
+            *(roles.describe(role.role, role.scope) for role in assigned if not is_unknown(role.grant)),
+        ),
         discovered=identity.source is not None,
         is_live=live is not None,
         is_held=identity.is_held,

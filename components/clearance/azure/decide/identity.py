@@ -4,13 +4,16 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 from clearance.azure.model.access import Access
+from clearance.azure.model.guids import is_guid
 from clearance.azure.model.kinds import MANAGED_BY, MOVE, MOVE_HIERARCHY, SECRET_KEY
+from clearance.azure.model.managed_identity import ManagedIdentityConfig
 from clearance.azure.read.capz import IdentitySpec
+from clearance.azure.read.granted import Granted
 from clearance.azure.read.observe import Observed, secret_of
 from clearance.azure.read.sign_in import CERTIFICATE, SignIn
 from clearance.core.findings import Finding, error, has_error
 from clearance.core.types import Json
-from clearance.core.unknown import b64
+from clearance.core.unknown import b64, is_unknown
 from clearance.kube.kinds import Ref
 from clearance.kube.metadata import labels, secret_value
 from clearance.planning.ownership import Owner
@@ -34,6 +37,9 @@ class Identity:
     labels: dict[str, str] = field(default_factory=dict)
     source: Ref | None = None
     """The legacy Secret. None for a declared identity."""
+    managed: ManagedIdentityConfig | None = None
+    granted: Granted | None = None
+    """What `managed` grants."""
     findings: tuple[Finding, ...] = ()
     has_failed: bool = False
     """A live check has refused it."""
@@ -76,18 +82,42 @@ class Identity:
             findings.append(error("azure.type-immutable", str(self.ref), message, remedy))
         return findings
 
+    def with_ids(self, seen: Observed, ids: Json | None) -> Self:
+        """A managed identity's come from Azure. Where that is not asked, the live object has them."""
+        live = seen.spec(self.ref)
+        if self.managed and ids:
+            client, tenant = ids["client_id"], ids["tenant_id"]
+        elif (
+            self.managed
+            and isinstance(live, IdentitySpec)
+            and is_guid(live.client_id)
+            and is_guid(live.tenant_id)
+        ):
+            client, tenant = live.client_id, live.tenant_id
+        else:
+            return self
+        return replace(self, credential=replace(self.credential, client_id=client, tenant_id=tenant))
+
+    def has_new_ids(self, seen: Observed) -> bool:
+        live, ids = seen.spec(self.ref), (self.credential.client_id, self.credential.tenant_id)
+        return not isinstance(live, IdentitySpec) or (live.client_id, live.tenant_id) != ids
+
+    def has_new_grants(self, seen: Observed) -> bool:
+        before = seen.granted(self.ref)
+        return self.granted is not None and not (before and self.granted.grants <= before.grants)
+
+    def revoked(self, seen: Observed) -> set[str]:
+        """The grants of the last successful run that the config no longer has."""
+        if (before := seen.granted(self.ref)) is None or self.granted is None:
+            return set()
+        return set() if is_unknown(list(self.granted.grants)) else before.grants - self.granted.grants
+
     def has_new_secret(self, seen: Observed) -> bool:
         """Whether it is a service principal that would sign in differently after the write."""
-        credential, live = self.credential, seen.spec(self.ref)
-        return credential.secret is not None and not (
-            isinstance(live, IdentitySpec)
-            and (live.client_id, live.tenant_id) == (credential.client_id, credential.tenant_id)
-            and secret_value(seen.objects.get(secret_of(self.ref)), SECRET_KEY) == credential.secret.encode()
-        )
+        secret, live = self.credential.secret, secret_value(seen.objects.get(secret_of(self.ref)), SECRET_KEY)
+        return secret is not None and (self.has_new_ids(seen) or live != secret.encode())
 
     def _object(self, ref: Ref, move_label: str, content: Json) -> DesiredObject:
-        metadata = {
-            "labels": self.labels | {move_label: "true"},
-            "annotations": {SOURCE: self.source.key} if self.source else {},
-        }
+        marks = {SOURCE: self.source.key} if self.source else self.granted.annotation if self.granted else {}
+        metadata = {"labels": self.labels | {move_label: "true"}, "annotations": marks}
         return DesiredObject(ref, {"metadata": metadata} | content, inherited=is_operators)

@@ -15,10 +15,10 @@ def still_needed(record: Record, run: Run) -> str | None:
     for identity in (place.ref for place in record.places if place.ref.kind == IDENTITY):
         live = run.reader.get(identity) if run.reader else None
         admitted = [identity.namespace, *(dig(live, "spec", "allowedNamespaces", "list") or ())]
-        found = run.glance(lambda reader: usage.list_clusters(reader, usage.EVERYWHERE) or [])
+        found = run.glance(lambda reader: usage.list_clusters(reader, usage.EVERYWHERE))
         if found is None and run.reader:
             found = usage.list_clusters(run.reader, admitted)
-        if users := sorted(str(c.ref) for c in usage.well_formed(found or ()) if c.identity == identity):
+        if users := found and found.users_of(identity):
             return f"it is the identity of {', '.join(users)}"
         if usage.is_claimed(live):
             return "it has a finalizer, by which CAPZ marks it as used"

@@ -1,51 +1,101 @@
 """A managed identity's side in Azure, as the plan's remote entries, which `azure.cloud` registers."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
+from clearance.azure.decide.declared import Usage
+from clearance.azure.decide.identity import Identity
+from clearance.azure.model import roles
 from clearance.azure.model.config import IdentityConfig
-from clearance.azure.model.roles import BUILT_IN
+from clearance.azure.model.managed_identity import ManagedIdentityConfig
+from clearance.azure.read.granted import Granted
+from clearance.azure.read.observe import Observed
+from clearance.core.errors import ClearanceError
+from clearance.core.findings import error
 from clearance.core.unknown import is_unknown
-from clearance.planning.plan import Remote
+from clearance.planning.plan import Remote, Ruling
 
 IDENTITY, FEDERATION, ROLE = "identity", "federation", "role"
-_ROLE_NAMES = {guid: name for name, guid in BUILT_IN.items()}
 
 
-def remote_entries(declared: IdentityConfig, *, retain: bool) -> Iterator[Remote]:
-    """Each key is its resource's name after the cluster's, and so permanent."""
-    if (config := declared.managed_identity) is None:
+def remote_entries(
+    declared: IdentityConfig,
+    identity: Identity,
+    seen: Observed,
+    usage: Usage,
+    ruling: Ruling,
+    *,
+    retain: bool,
+) -> list[Remote]:
+    """What the config asks for and, while the identity is held, what it had before."""
+    subject, before, is_used = str(identity.ref), seen.granted(identity.ref), usage.was_used(identity.ref)
+    earlier = (ruling.granted or {}).get(subject, ())
+    if is_used:
+        _refuse_a_loss(identity, seen, earlier, is_held=subject in ruling.held and ruling.granted is not None)
+    entries = []
+    if identity.managed and identity.granted:
+        renamed = identity.granted.renamed_since(before) if before else {}
+        entries = [
+            replace(e, retain=retain) for e in _entries(declared, identity.managed, renamed, is_used=is_used)
+        ]
+    taken = {key for entry in entries for key in (entry.key, *entry.spec.get("former", ()))}
+    return [*entries, *(entry for entry in earlier if subject in ruling.held and entry.key not in taken)]
+
+
+def _refuse_a_loss(identity: Identity, seen: Observed, earlier: Sequence[Remote], *, is_held: bool) -> None:
+    """The engine would carry these out whatever is held, so they stop the run."""
+    before, after = seen.granted(identity.ref), identity.granted
+    if before and after and before.identity != after.identity and not is_unknown(after.identity):
+        message = "A new `resourceGroup` or `name` would replace the managed identity, which is in use."
+        remedy = "Declare a second identity, and point the clusters at that."
+    elif before and after and is_held and _overwrites(before, after):
+        message = "It is held, and its change would overwrite a role or federated credential that is in use."
+        remedy = "Undo the change, or give the new role or issuer a new name, so that the old one can stay."
+    elif not (after or identity.has_new_ids(seen)) and any(
+        entry.spec["type"] == IDENTITY and not entry.retain for entry in earlier
+    ):
+        message = "Without `managedIdentity`, the identity that its ids name would be deleted in Azure."
+        remedy = "First run one `up` with `managedIdentity`, and with `retain: true` in clearance:cluster."
+    else:
         return
-    key, subjects, group = declared.ref.key, (str(declared.ref),), config.resource_group
-    spec = {
-        "type": IDENTITY,
-        "group": group,
-        "name": declared.name_in_azure,
-        "location": config.location,
-        "tags": config.tags,
+    raise ClearanceError(error("azure.lockout", str(identity.ref), message, remedy))
+
+
+def _overwrites(before: Granted, after: Granted) -> bool:
+    pairs = ((before.roles, after.roles), (before.federations, after.federations))
+    return any(
+        old.get(key, new) != new for old, now in pairs for key, new in now.items() if not is_unknown(new)
+    )
+
+
+def _entries(
+    declared: IdentityConfig, config: ManagedIdentityConfig, renamed: dict[str, str], *, is_used: bool
+) -> Iterator[Remote]:
+    """Each key is its resource's name after the cluster's, and so permanent."""
+    key, subjects = declared.ref.key, (str(declared.ref),)
+    common = {
+        "identity": key,
+        "group": config.resource_group,
+        "owner": declared.name_in_azure,
+        "adopt": config.adopt,
     }
-    yield Remote(key, spec, subjects, outputs=("client_id", "tenant_id", "principal_id"), retain=retain)
+    spec = common | {"type": IDENTITY, "location": config.location, "tags": config.tags, "is_used": is_used}
+    yield Remote(key, spec, subjects, outputs=("client_id", "tenant_id", "principal_id"))
     previous = key
     for federation in config.federations():
-        spec = {
-            "type": FEDERATION,
-            "identity": key,
-            "group": group,
-            "audience": config.audience,
-            **vars(federation),
-        }
+        spec = common | {"type": FEDERATION, "audience": config.audience, **vars(federation)}
         label = f"sign-in to {federation.subject} of {federation.issuer}"
         # Azure answers 409 to concurrent writes under one identity.
-        yield Remote(f"{key}/{federation.name}", spec, subjects, label, after=(previous,), retain=retain)
+        yield Remote(f"{key}/{federation.name}", spec, subjects, label, after=(previous,))
         previous = f"{key}/{federation.name}"
     for role in config.roles:
-        is_known = not is_unknown(role.grant)
-        spec = {
+        # Azure refuses to make the same assignment twice, so one under another name must become this one.
+        former = {role.grant, renamed.get(role.key, role.key)} - {role.key}
+        spec = common | {
             "type": ROLE,
-            "identity": key,
             "role": role.role,
             "scope": role.scope,
-            # It may have existed without a name, and Azure refuses to make the same assignment twice.
-            "former": f"{key}/{role.grant}" if role.name and is_known else None,
+            "guid": role.assignment_id,
+            "former": [f"{key}/{name}" for name in sorted(former) if not is_unknown(name)],
         }
-        label = f"{_ROLE_NAMES.get(role.role, role.role)} on {role.scope}"
-        yield Remote(f"{key}/{role.key}", spec, subjects, label, retain=retain)
+        yield Remote(f"{key}/{role.key}", spec, subjects, roles.describe(role.role, role.scope))

@@ -9,8 +9,13 @@ from pydantic import Field, model_validator
 
 from clearance.azure.model.access import Access, Selector
 from clearance.azure.model.guids import Guid, Tenant
-from clearance.azure.model.kinds import CLUSTER, IDENTITY
-from clearance.azure.model.managed_identity import ManagedIdentityConfig, is_managed_identity_name
+from clearance.azure.model.kinds import CLUSTER, CLUSTER_KINDS, IDENTITY
+from clearance.azure.model.managed_identity import (
+    CAPZ_SUBJECTS,
+    ManagedIdentityConfig,
+    Subject,
+    is_managed_identity_name,
+)
 from clearance.core.config import ConfigModel, invalid, rule, suggest
 from clearance.core.names import Known, Namespace, ObjectName
 from clearance.core.unknown import is_unknown
@@ -103,6 +108,8 @@ class IdentityConfig(ConfigModel):
                 "Without an issuer, nothing could sign in as this identity.",
                 "Add `managedIdentity.issuers: {management: URL}`, with the cluster's OIDC issuer.",
             )
+        if self.managed_identity.attached and self.type != "UserAssignedMSI":
+            raise invalid("Only a UserAssignedMSI is attached to nodes.", "Remove `attached`.")
         if not is_unknown(self.name_in_azure) and not is_managed_identity_name(self.name_in_azure):
             raise invalid(
                 "Azure does not accept this name for a managed identity.",
@@ -132,18 +139,20 @@ class IdentityConfig(ConfigModel):
 
 
 class AzureClusterConfig(ConfigModel):
-    """An existing AzureCluster, to migrate or to point at a declared identity."""
+    """An existing AzureCluster or AzureManagedControlPlane, to migrate or to point at a declared identity."""
 
     name: ObjectName
-    """The AzureCluster's name."""
+    """Its name."""
     namespace: Namespace
     """Its namespace."""
+    kind: Literal["AzureCluster", "AzureManagedControlPlane"] | None = None
+    """Default: the one that exists, and the AzureCluster if both do."""
     identity: Known | None = None
     """One of `identities`, as `NAME` or `NAMESPACE/NAME`. Default: migrate its legacy credential."""
 
     @property
     def ref(self) -> Ref:
-        return CLUSTER.ref(self.namespace, self.name)
+        return CLUSTER_KINDS[self.kind or CLUSTER.name].ref(self.namespace, self.name)
 
     @property
     def identity_ref(self) -> Ref | None:
@@ -157,23 +166,31 @@ class AzureConfig(ConfigModel):
     """Identities for the clusters of Cluster API Provider Azure (CAPZ)."""
 
     discover: bool = False
-    """Migrate every AzureCluster that needs it and stands in its organization's namespace."""
+    """Migrate every cluster that needs it and stands in its organization's namespace."""
     namespaces: tuple[Namespace, ...] | None = Field(default=None, min_length=1)
-    """Where to look for AzureClusters. Default: everywhere, with a cluster-wide list."""
+    """Where to look for clusters. Default: everywhere, with a cluster-wide list."""
     clusters: tuple[AzureClusterConfig, ...] = ()
-    """AzureClusters to look after, whatever their namespace."""
+    """Clusters to look after, whatever their namespace."""
     identities: tuple[IdentityConfig, ...] = ()
     """Identities to create."""
     allow_default_credential: bool = False
     """Copy `giantswarm/credential-default` for a cluster whose organization has no credential."""
     verify: bool = False
-    """A new or changed service principal must obtain a token first. Needs the `azure` extra."""
+    """Sign in with each identity as CAPZ would, and ask what it may do, before a cluster relies on it."""
+    propagation_seconds: float = Field(default=600, ge=0, le=3600)
+    """How long `up` waits for Azure to honour what it has just granted."""
+    subjects: tuple[Subject, ...] = Field(default=CAPZ_SUBJECTS, min_length=1)
+    """Who must be able to sign in as a `WorkloadIdentity` with given ids. Default: CAPZ and ASO."""
     environment: Environment = "AzurePublicCloud"
     """The cloud that `verify` signs in to."""
     authority_host: AuthorityHost | None = None
     """Where `verify` signs in. Default: the environment's own address."""
+    resource_manager_host: AuthorityHost | None = None
+    """Where `verify` asks for permissions. Default: the environment's, unless `authorityHost` is another."""
+    graph_host: AuthorityHost | None = None
+    """Where `verify` asks for a password's expiry. Its default follows the same rule."""
     timeout_seconds: float = Field(default=20, gt=0, le=600)
-    """How long one verification may take."""
+    """How long one request of `verify` may take."""
 
     @model_validator(mode="after")
     def _references_are_clear(self) -> Self:

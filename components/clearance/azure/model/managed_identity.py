@@ -8,12 +8,14 @@ from typing import Annotated, Self
 from pydantic import Field, field_validator, model_validator
 
 from clearance.azure.model import roles
+from clearance.azure.model.guids import Guid
 from clearance.core.config import ConfigModel, invalid, rule, suggest
 from clearance.core.names import Known
 from clearance.core.unknown import UNKNOWN, digest, is_unknown
 
 MAX_FEDERATED_CREDENTIALS = 20
-_CAPZ_SUBJECTS = (
+EXCHANGE_AUDIENCE = "api://AzureADTokenExchange"
+CAPZ_SUBJECTS = (
     "system:serviceaccount:capz-system:capz-manager",
     "system:serviceaccount:capz-system:azureserviceoperator-default",
 )
@@ -65,6 +67,8 @@ class RoleConfig(ConfigModel):
     """Where it holds, such as `/subscriptions/GUID/resourceGroups/NAME`."""
     name: Key | None = None
     """Names the assignment in the stack. Needed only when `role` or `scope` is an Output."""
+    assignment_id: Guid | None = None
+    """With `adopt`: the GUID of an assignment that exists under another one than Clearance would derive."""
 
     @field_validator("role")
     @classmethod
@@ -84,10 +88,7 @@ class RoleConfig(ConfigModel):
 
     @property
     def grant(self) -> str:
-        """Azure compares scopes without regard to case. One may be secret, so it is hashed."""
-        if is_unknown([self.role, self.scope]):
-            return UNKNOWN
-        return f"{self.role}/{digest(self.scope.rstrip('/').lower())[:16]}"
+        return UNKNOWN if is_unknown([self.role, self.scope]) else roles.grant(self.role, self.scope)
 
     @property
     def key(self) -> str:
@@ -112,14 +113,18 @@ class ManagedIdentityConfig(ConfigModel):
     """Its name in Azure. Default: the name of the AzureClusterIdentity."""
     issuers: dict[Key, Issuer] = Field(default_factory=dict)
     """Each management cluster's OIDC issuer, under a name that you choose and keep. It is matched exactly."""
-    subjects: tuple[Subject, ...] = Field(default=_CAPZ_SUBJECTS, min_length=1)
+    subjects: tuple[Subject, ...] = Field(default=CAPZ_SUBJECTS, min_length=1)
     """The service accounts that may sign in from each issuer. Default: CAPZ's and ASO's."""
-    audience: str = Field(default="api://AzureADTokenExchange", min_length=1)
+    audience: str = Field(default=EXCHANGE_AUDIENCE, min_length=1)
     """The audience of the tokens that CAPZ's and ASO's pods are given."""
     roles: tuple[RoleConfig, ...] = ()
     """Its role assignments. None is made unless it is listed here."""
     tags: dict[str, str] = Field(default_factory=dict)
     """Azure tags."""
+    attached: bool = False
+    """For `UserAssignedMSI`: you have attached it to CAPZ's nodes, so clusters may be pointed at it."""
+    adopt: bool = False
+    """Take over the identity, credentials and assignments that exist in Azure, as after `retain`."""
 
     @model_validator(mode="after")
     def _fits_azure(self) -> Self:

@@ -1,8 +1,10 @@
 """Azure roles by name or id. The provider cannot look a role up by name, so the usual ones are listed."""
 
 import re
+import uuid
 
 from clearance.azure.model.guids import GUID
+from clearance.core.unknown import digest
 
 BUILT_IN = {
     "AcrPull": "7f951dda-4ed3-4680-a7ca-43fe172d538d",
@@ -19,6 +21,9 @@ BUILT_IN = {
     "User Access Administrator": "18d7d88d-d35e-4fb5-a5c3-7773c20a72d9",
     "Virtual Machine Contributor": "9980e02c-c2be-4d73-94e8-173b1dc7cf3c",
 }
+_DATA_ONLY = ("AcrPull", "Key Vault Secrets User", "Storage Blob Data Contributor")
+READ_ASSIGNMENTS = frozenset(guid for name, guid in BUILT_IN.items() if name not in _DATA_ONLY)
+"""The roles that are known to let their holder list role assignments."""
 _BY_LOWER_NAME = {name.lower(): guid for name, guid in BUILT_IN.items()}
 _DEFINITIONS = "/providers/Microsoft.Authorization/roleDefinitions/"
 _SUBSCRIPTION = rf"/subscriptions/{GUID}"
@@ -33,6 +38,29 @@ def role_guid(role: str) -> str | None:
 def is_scope(text: str) -> bool:
     pattern = rf"{_SUBSCRIPTION}(?:/[^/]+)*/?|/providers/Microsoft\.Management/managementGroups/[^/]+/?"
     return re.fullmatch(pattern, text, re.IGNORECASE) is not None
+
+
+def describe(guid: str, scope: str) -> str:
+    return f"{next((name for name, known in BUILT_IN.items() if known == guid), guid)} on {scope}"
+
+
+def _canonical(scope: str) -> str:
+    """Azure compares scopes without regard to case."""
+    return scope.rstrip("/").lower()
+
+
+def contains(outer: str, inner: str) -> bool:
+    return f"{_canonical(inner)}/".startswith(f"{_canonical(outer)}/")
+
+
+def grant(guid: str, scope: str) -> str:
+    """Names a role at a scope. The scope may be secret, so it is hashed."""
+    return f"{guid}/{digest(_canonical(scope))[:16]}"
+
+
+def assignment_guid(principal: str, guid: str, scope: str) -> str:
+    """Derived, so that an assignment can be found again without the stack's state."""
+    return str(uuid.uuid5(uuid.UUID(principal), grant(guid, scope)))
 
 
 def definition_id(guid: str, scope: str) -> str:

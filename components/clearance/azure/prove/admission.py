@@ -1,4 +1,4 @@
-"""Asks the API server, by dry runs, whether it would take our changes to an AzureCluster."""
+"""Asks the API server, by dry runs, whether it would take our changes to a cluster."""
 
 from dataclasses import replace
 
@@ -14,7 +14,7 @@ _REFUSALS = (400, 403, 422)
 
 
 def rehearse(change: ClusterChange, run: Run) -> ClusterChange:
-    """`link` without what would fail, so that one cluster cannot fail the update of all."""
+    """`change` without what would fail, so that one cluster cannot fail the update of all."""
     if run.reader is None or change.live is None or change.target is None:
         return change
     api, subject, spec = run.reader.api, str(change.ref), identity_fields(change.target)

@@ -1,88 +1,111 @@
-"""`verify: true`: a new service principal obtains a token before it is written."""
+"""`verify: true` as the pipeline's proof: what is asked of it, and what each failure holds."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, astuple, replace
-from functools import partial
-from importlib.util import find_spec
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
-from clearance.azure.decide.assembly import about_cluster
+from clearance.azure.decide.assembly import Identities, about_cluster
 from clearance.azure.decide.cluster_change import ClusterChange
-from clearance.azure.decide.identity import Identity
+from clearance.azure.decide.expectation import Expectation, Expectations
 from clearance.azure.model.config import KEY, AzureConfig
-from clearance.azure.prove.entra import Authority, sign_in
+from clearance.azure.model.endpoints import endpoints_of
+from clearance.azure.prove.federation import ManagementCluster
+from clearance.azure.prove.proof import Prover, Request
 from clearance.azure.read.observe import Observed
-from clearance.azure.read.sign_in import SignIn
-from clearance.core.concurrency import Task, run_tasks
-from clearance.core.errors import ClearanceError
-from clearance.core.findings import Severity, error, skipped
+from clearance.core import wire
+from clearance.core.credential import Credential
+from clearance.core.findings import Finding, Severity
 from clearance.core.probe import Probe, Verdict
 from clearance.core.types import Json
-from clearance.core.unknown import is_unknown
 from clearance.kube.kinds import Ref
+from clearance.planning.plan import Ruling
 from clearance.planning.run import Run
 
-_AT_ONCE = 16
+_NO_SIGN_IN = ("azure.authority-unreachable", "azure.credential-rejected")
 
 
-def verification(
-    identities: Mapping[Ref, Identity],
-    changes: Sequence[ClusterChange],
-    config: AzureConfig,
-    seen: Observed,
-    run: Run,
-) -> Probe | None:
-    authority = Authority.of(config)
-    due = [
-        {
-            "subject": str(ref),
-            "signIn": asdict(identity.credential),
-            "obstacle": _obstacle(identity, authority, run),
-            "source": identity.source and str(identity.source),
-            "clusters": [change.ref.to_json() for change in changes if change.target == ref],
-        }
-        for ref, identity in identities.items()
-        if config.verify and not identity.is_held and identity.has_new_secret(seen)
-    ]
-    if any(not job["obstacle"] for job in due):
-        _require_msal()
-    return Probe(verify, {"authority": asdict(authority), "due": due}) if due else None
+@dataclass(frozen=True)
+class _Migrated:
+    source: str
+    clusters: Sequence[Ref]
+
+
+@dataclass(frozen=True)
+class _Order:
+    request: Request
+    unasked: Sequence[Finding]
+    credentials: Mapping[str, Credential]
+    migrated: Mapping[str, _Migrated]
+
+    def reported(self, finding: Finding) -> Iterator[Finding]:
+        """A migrated identity's findings are reported on its clusters, which is what waivers name."""
+        if (migrated := self.migrated.get(finding.subject)) is None:
+            yield finding
+            return
+        of_source = replace(
+            finding, subject=migrated.source, credential=finding.credential or finding.subject
+        )
+        yield from (about_cluster(cluster, of_source) for cluster in migrated.clusters)
+
+    def weighed(self, finding: Finding, expected: Expectation) -> Finding:
+        if finding.severity is not Severity.ERROR:
+            return finding
+        if stake := expected.stake(finding):
+            return finding.about(stake)
+        # It was there before this run. Counted against a credential, it would hold that one's other changes.
+        known = self.credentials.get(finding.subject)
+        return finding.isolate().about(KEY if known and known.changes else "")
+
+
+@dataclass(frozen=True)
+class Verification:
+    config: AzureConfig
+    seen: Observed
+    run: Run
+    changes: Sequence[ClusterChange]
+    identities: Identities
+    credentials: Sequence[Credential]
+    management: ManagementCluster
+
+    def probe(self, ruling: Ruling) -> Probe:
+        config, targets = self.config, defaultdict(list)
+        for change in self.changes:
+            targets[change.target].append(change.ref)
+        due = [
+            identity.with_ids(self.seen, ruling.ids.get(ref.key))
+            for ref, identity in self.identities.items()
+            if not (identity.is_held or str(ref) in ruling.held) and (targets[ref] or not identity.source)
+        ]
+        expectations = Expectations(config, self.seen, self.run, self.changes, self.management.controller)
+        parts = [part for identity in due for part in expectations.of(identity)]
+        request = Request(
+            expectations=[part for part in parts if isinstance(part, Expectation)],
+            endpoints=endpoints_of(config),
+            connection=self.run.connection,
+            timeout_seconds=config.timeout_seconds,
+            propagation_seconds=config.propagation_seconds,
+        )
+        order = _Order(
+            request,
+            [part for part in parts if isinstance(part, Finding)],
+            {credential.subject: replace(credential, findings=()) for credential in self.credentials},
+            {str(i.ref): _Migrated(str(i.source), targets[i.ref]) for i in due if i.source},
+        )
+        return Probe(verify, wire.to_json(_Order, order))
 
 
 def verify(request: Json, _memory: Json) -> Verdict:
-    """What it refuses is never written, whatever is waived."""
-    authority = Authority(**request["authority"])
-    # Namespaces that share a legacy Secret share one sign-in.
-    tried = list(dict.fromkeys(SignIn(**job["signIn"]) for job in request["due"] if not job["obstacle"]))
-    stalled = partial(authority.unreachable, "", "it did not answer in time")
-    http = authority.connect() if tried else None
-    tasks = [
-        Task(partial(sign_in, authority, http, c, ""), authority.seconds, stalled) for c in tried if http
-    ]
-    outcomes = {tried[index]: finding for index, finding in run_tasks(tasks, _AT_ONCE)}
-    findings, failed = [], set()
-    for job in request["due"]:
-        if job["obstacle"]:
-            finding = skipped(
-                "azure.verified", job["subject"], f"No token was asked for, since {job['obstacle']}."
-            )
-        else:
-            finding = replace(outcomes[SignIn(**job["signIn"])], subject=job["source"] or job["subject"])
-        if finding.severity is Severity.ERROR:
-            failed.add(job["subject"])
-        clusters = map(Ref.from_json, job["clusters"])
-        findings += [about_cluster(cluster, finding) for cluster in clusters] if job["source"] else [finding]
-    return Verdict(findings, failed=frozenset(failed))
-
-
-def _obstacle(identity: Identity, authority: Authority, run: Run) -> str | None:
-    if run.offline:
-        return "`--offline` is set"
-    if is_unknown([*astuple(identity.credential), authority.host]) or (run.deploying and run.reader is None):
-        return "a value is not known here"
-    return None
-
-
-def _require_msal() -> None:
-    if find_spec("msal") is None:
-        message, remedy = "`verify` needs Microsoft's MSAL.", "Run `pip install 'pulumi-clearance[azure]'`."
-        raise ClearanceError(error("azure.library-missing", KEY, message, remedy).at("verify"))
+    """A new credential that has not signed in is never written, whatever is waived."""
+    order = wire.from_json(_Order, request)
+    prover = Prover(order.request)
+    found, findings, failed, learnt = prover.findings(), list(order.unasked), set(), []
+    for expected in order.request.expectations:
+        subject = expected.subject
+        findings += [order.weighed(finding, expected) for finding in found[subject]]
+        if any(f.check in _NO_SIGN_IN and expected.stake(f) for f in found[subject]):
+            failed.add(subject)
+        known = order.credentials[subject]
+        expires = prover.expiries.get(subject, known.expires)
+        learnt.append(replace(known, identity=expected.credential.client_id, expires=expires))
+    reported = [each for finding in findings for each in order.reported(finding)]
+    return Verdict(reported, credentials=learnt, failed=frozenset(failed))

@@ -11,7 +11,7 @@ from cryptography.hazmat.primitives.serialization import load_pem_private_key
 
 from clearance.core.findings import Finding, error, ok, warning
 
-_NOTICE = timedelta(days=30)
+NOTICE = timedelta(days=30)
 _KEY_START = re.compile(r"^-----BEGIN (?:[A-Z]+ )?PRIVATE KEY-----", re.MULTILINE)
 _BUNDLE = "Give the certificate and its one key as a single PEM text: `cat cert.pem key.pem`."
 
@@ -55,7 +55,7 @@ def check_certificate(pem: str, subject: str, now: datetime) -> Finding:
     if now < start:
         message = f"The certificate is not valid before {start:%Y-%m-%d %H:%M} UTC."
         return error("azure.certificate-not-yet-valid", subject, message, "Keep the old one until then.")
-    if now > end - _NOTICE:
+    if now > end - NOTICE:
         return warning(
             "azure.certificate-expiring", subject, f"The certificate expires on {end.date()}.", renew
         )

@@ -1,13 +1,14 @@
 """Reads everything that the decisions need."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
 from clearance.azure.model.config import KEY, AzureConfig
-from clearance.azure.model.kinds import CLUSTER, IDENTITY
+from clearance.azure.model.kinds import AKS, IDENTITY
 from clearance.azure.read import legacy, usage
-from clearance.azure.read.capz import AzureCluster, IdentitySpec, read_spec
+from clearance.azure.read.capz import AzureCluster, IdentitySpec, cluster_ref, read_spec
+from clearance.azure.read.granted import Granted
 from clearance.core.findings import Finding, error, skipped
 from clearance.core.types import Json
 from clearance.kube.kinds import SECRET, Ref
@@ -35,9 +36,27 @@ class Observed:
         live = self.objects.get(identity)
         return read_spec(IdentitySpec, identity, live) if live else None
 
+    def granted(self, identity: Ref) -> Granted | None:
+        return Granted.on(self.objects.get(identity))
+
 
 def secret_of(identity: Ref) -> Ref:
     return SECRET.ref(identity.namespace, identity.name)
+
+
+def with_kinds(config: AzureConfig, run: Run) -> AzureConfig:
+    """A cluster that is listed without a kind is an AKS cluster if only that exists."""
+    unsaid = [cluster.ref for cluster in config.clusters if cluster.kind is None]
+    found = run.reader.find(unsaid) if run.reader else {}
+    others = [AKS.ref(ref.namespace, ref.name) for ref in unsaid if ref not in found]
+    managed = run.glance(lambda reader: reader.find(others)) or {}
+    clusters = tuple(
+        c.model_copy(update={"kind": AKS.name})
+        if not c.kind and AKS.ref(c.namespace, c.name) in managed
+        else c
+        for c in config.clusters
+    )
+    return config.model_copy(update={"clusters": clusters})
 
 
 def observe(config: AzureConfig, run: Run) -> Observed:
@@ -45,7 +64,7 @@ def observe(config: AzureConfig, run: Run) -> Observed:
     seen, reader = Observed(), run.reader
     if reader is None:
         if config.discover or any(cluster.identity is None for cluster in config.clusters):
-            run.require_cluster(KEY, "the AzureClusters to migrate")
+            run.require_cluster(KEY, "the clusters to migrate")
         return seen
     seen.is_read = True
     if not _is_installed(config, reader):
@@ -53,8 +72,8 @@ def observe(config: AzureConfig, run: Run) -> Observed:
         remedy = "Install CAPZ first, or point clearance:cluster at the management cluster."
         seen.findings.append(error("azure.capz-missing", KEY, message, remedy))
     if config.discover:
-        found = usage.list_clusters(reader, config.namespaces or usage.EVERYWHERE) or []
-        seen.clusters = {CLUSTER.ref_of(manifest): manifest for manifest in found}
+        found = _list_clusters(reader, config.namespaces or usage.EVERYWHERE, seen)
+        seen.clusters = {cluster_ref(manifest): manifest for manifest in found}
         remedy = "Correct `namespaces`."
         seen.findings += run.missing_namespaces(config.namespaces or (), "no cluster is found in it", remedy)
     if config.identities:
@@ -110,8 +129,17 @@ def _is_installed(config: AzureConfig, reader: Reader) -> bool:
     return any(resource.get("name") == IDENTITY.plural for resource in served.get("resources", ()))
 
 
+def _list_clusters(reader: Reader, namespaces: Sequence[str], seen: Observed) -> list[Json]:
+    listing = usage.list_clusters(reader, namespaces)
+    message = f"{AKS.name}s may not be listed, so no AKS cluster is discovered or counted as a user."
+    finding = skipped("azure.aks-unread", KEY, message, f"Grant `get` and `list` on {AKS.plural}.")
+    if not (listing.is_complete or finding in seen.findings):
+        seen.findings.append(finding)
+    return listing.manifests
+
+
 def _read_users(config: AzureConfig, run: Run, seen: Observed) -> None:
-    listed = run.glance(lambda reader: usage.list_clusters(reader, user_namespaces(config)) or [])
+    listed = run.glance(lambda reader: _list_clusters(reader, user_namespaces(config), seen))
     if listed is not None:
         seen.users = usage.well_formed(listed)
         return

@@ -4,12 +4,14 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from clearance.azure.model.guids import GUID_REMEDY, is_domain, is_guid
-from clearance.azure.read.certificate import check_certificate
+from clearance.azure.read.certificate import Bundle, check_certificate, read_bundle
 from clearance.core.findings import Finding, error, ok, skipped, warning
 from clearance.core.unknown import is_unknown
 
 PASSWORD = "ServicePrincipal"
 CERTIFICATE = "ServicePrincipalCertificate"
+WORKLOAD = "WorkloadIdentity"
+NODE = "UserAssignedMSI"
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,12 @@ class SignIn:
     tenant_id: str
     secret: str | None = field(default=None, repr=False)
     """A password or a PEM text, if the type has one."""
+
+    @property
+    def expires(self) -> datetime | None:
+        """As far as it tells by itself, which only a certificate does."""
+        bundle = read_bundle(self.secret, "") if self.secret and self.type == CERTIFICATE else None
+        return bundle.leaf.not_valid_after_utc if isinstance(bundle, Bundle) else None
 
 
 def check_credential(
@@ -74,4 +82,7 @@ def _check_password(password: str, subject: str, is_verified: bool) -> Finding:
             "The password is a GUID, so it is most likely the client secret's id and not its value.",
             "Copy the column Value, not Secret ID. If it is the value, `verify: true` lets it prove that.",
         )
-    return ok("azure.credential", subject, "The password is well formed.")
+    if is_verified:
+        return ok("azure.credential", subject, "The password is well formed.")
+    remedy = "`verify: true` in clearance:azure signs in with it."
+    return skipped("azure.credential", subject, "The password was never tried, so it may be wrong.", remedy)

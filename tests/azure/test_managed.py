@@ -1,0 +1,190 @@
+"""A managed identity's grants through whole runs, without the engine: grant, prove, switch, revoke."""
+
+from dataclasses import replace
+
+import pytest
+
+from clearance.azure.decide.remote import FEDERATION, IDENTITY, ROLE
+from clearance.azure.prove import federation
+from clearance.core import propagation
+from clearance.core.errors import ClearanceError
+from clearance.core.findings import Severity
+from clearance.kube.connection import Connection
+from clearance.kube.issuer import read_issuer
+from clearance.planning.run import Stage
+from tests.azure.scene import CLIENT, SCOPE, TENANT
+from tests.cloud.azure import AUDIENCE
+from tests.cloud.server import ISSUER
+from tests.support.servers import Reply
+from tests.support.simulation import MemoryExecutor, SimulatedStack
+from tests.support.sites import checks
+
+CONTRIBUTOR, OWNER, READER = ({"role": role, "scope": SCOPE} for role in ("Contributor", "Owner", "Reader"))
+HOLD = {"cluster": {"onError": "hold"}}
+
+
+class Scene:
+    """The shared sandbox's issuer is private, so here it goes by a public name."""
+
+    def __init__(self, sandbox, org, azure):
+        self.org, self.azure, self.subjects, self.blue = org, azure, org.capz(), org.cluster()
+        self.stack = SimulatedStack(org.admin.api, connection=Connection(str(sandbox.kubeconfig)))
+        self.issuer = read_issuer(org.admin.api, "issuer")
+        self.principal = azure.register(CLIENT).principal
+        azure.issuers[self.issuer.url] = self.issuer.keys
+        azure.cloud.publish(self.issuer.keys)
+
+    def config(self, *roles, pointed=True, kind="WorkloadIdentity", verify=True, wait=0, **managed):
+        managed = {"resourceGroup": "rg", "issuers": {"main": ISSUER}, "subjects": self.subjects} | managed
+        identity = {"name": "capz", "namespace": self.org.namespace, "type": kind}
+        return {
+            "verify": verify,
+            "propagationSeconds": wait,
+            "identities": [identity | {"managedIdentity": managed | {"roles": roles}}],
+            "clusters": [self.blue | {"identity": "capz"}] if pointed else [],
+        }
+
+    def up(self, *roles, others=None, **options):
+        report = self.stack.up(azure=self.config(*roles, **options), **others or {})
+        for entry in self.azure.assignments.written() - {*self.assignments()}:
+            self.azure.assignments.discard(entry)
+        return report
+
+    def assignments(self):
+        specs = (entry.spec for entry in self.stack.state.remote.values())
+        return [(self.principal, spec["role"], spec["scope"]) for spec in specs if spec["type"] == ROLE]
+
+    def roles(self):
+        return [role for role, _ in self.azure.roles_of(CLIENT)]
+
+    def grant(self, remote):
+        for entry in self.assignments():
+            self.azure.assignments.add(entry)
+        for spec in (entry.spec for entry in remote if entry.spec["type"] == FEDERATION):
+            self.azure.federations.add((CLIENT, self.issuer.url, spec["subject"], spec["audience"]))
+        ids = {"client_id": CLIENT, "tenant_id": TENANT, "principal_id": self.principal}
+        return {entry.key: ids for entry in remote if entry.spec["type"] == IDENTITY}
+
+
+@pytest.fixture
+def scene(sandbox, org, azure, monkeypatch):
+    scene, declare = Scene(sandbox, org, azure), MemoryExecutor.provision
+
+    async def provision(executor, remote):
+        await declare(executor, remote)
+        return scene.grant(remote)
+
+    monkeypatch.setattr(MemoryExecutor, "provision", provision)
+    monkeypatch.setattr(federation, "read_issuer", lambda *_: replace(scene.issuer, url=ISSUER))
+    monkeypatch.setattr(propagation, "_FIRST_PAUSE_SECONDS", 0.01)
+    return scene
+
+
+def test_up_waits_for_its_grants_and_a_preview_skips_them(scene, org, site, preview):
+    for stage in (Stage.CHECK, Stage.PREVIEW):
+        outcome = preview(site(stage=stage), **scene.config())
+        assert (outcome.errors, "yet to make its grants" in outcome.only("azure.verified").message) == (
+            [],
+            True,
+        )
+    scene.azure.cloud.propagation = 0.3
+    report = scene.up(CONTRIBUTOR, wait=60)
+    assert (checks(report.findings), checks(report.findings, Severity.SKIPPED)) == ([], [])
+    assert (org.identity_of(), org.identity("capz")["spec"]["clientID"]) == ("capz", CLIENT)
+    assert scene.up(CONTRIBUTOR).lines == []
+
+
+def test_a_grant_that_does_not_arrive_in_time_switches_nothing(scene, org):
+    scene.azure.cloud.propagation = 600
+    with pytest.raises(ClearanceError, match="AADSTS70025"):
+        scene.up(CONTRIBUTOR, wait=0.05)
+    assert (org.identity_of(), org.identity("capz")) == (None, None)
+
+
+def test_a_role_that_someone_revoked_is_reported_and_stops_nothing(scene, org):
+    scene.up(CONTRIBUTOR, READER)
+    revoked = next(entry for entry in scene.assignments())
+    scene.azure.assignments.discard(revoked)
+    scene.azure.assignments.add = lambda entry: None
+    report = scene.up(CONTRIBUTOR, READER, wait=600)
+    assert checks(report.findings) == ["azure.access-denied", "azure.role-missing"]
+    assert report.outputs["azure"]["identities"][f"{org.namespace}/capz"]["type"] == "WorkloadIdentity"
+
+
+def test_a_role_is_revoked_only_if_the_rest_suffices(scene):
+    scene.up(CONTRIBUTOR)
+    with pytest.raises(ClearanceError, match="Without the roles that have left the config"):
+        scene.up(READER)
+    for _ in range(2):
+        assert checks(scene.up(READER, others=HOLD).findings) == ["azure.lockout"]
+        assert scene.roles() == ["Contributor", "Reader"]
+    scene.up(OWNER)
+    assert scene.roles() == ["Owner"]
+
+
+def test_an_outage_revokes_nothing_unless_it_is_waived(scene, org):
+    scene.up(CONTRIBUTOR, OWNER)
+    down = Reply(503, {}, {"Retry-After": 60})
+    scene.azure.cloud.interfere = lambda request: down if "resourceGroups" in request.path else None
+    assert checks(scene.up(CONTRIBUTOR, others=HOLD).findings) == ["azure.unreachable"]
+    assert scene.roles() == ["Contributor", "Owner"]
+    subject = f"AzureCluster/{org.namespace}/blue"
+    waiver = {"check": "azure.unreachable", "subject": subject, "until": "2999-01-01", "reason": "outage"}
+    scene.up(CONTRIBUTOR, others={"waive": [waiver]})
+    assert scene.roles() == ["Contributor"]
+
+
+def test_a_role_that_the_identity_cannot_see_is_skipped(scene):
+    report = scene.up({"role": "AcrPull", "scope": SCOPE}, pointed=False, wait=600)
+    assert (checks(report.findings), checks(report.findings, Severity.SKIPPED)) == ([], ["azure.access"])
+
+
+def test_what_the_engine_could_not_take_back_stops_the_run(scene, org):
+    scene.up(CONTRIBUTOR)
+    before = dict(scene.stack.state.remote)
+    with pytest.raises(ClearanceError, match="would replace the managed identity"):
+        scene.up(CONTRIBUTOR, resourceGroup="other", others=HOLD)
+    with pytest.raises(ClearanceError, match="would overwrite a role or federated credential"):
+        scene.up(CONTRIBUTOR, issuers={"main": f"{ISSUER}/"}, others=HOLD)
+    with pytest.raises(ClearanceError, match="would be deleted in Azure"):
+        scene.stack.up(azure={"identities": [org.declared("capz", "WorkloadIdentity")]})
+    assert scene.stack.state.remote == before
+
+
+@pytest.mark.parametrize(
+    ("managed", "check", "words"),
+    [
+        ({"issuers": {"main": f"{ISSUER}/"}}, "azure.issuer", "not among `issuers`"),
+        ({"subjects": ["system:serviceaccount:NAMESPACE:typo"]}, "azure.federation-mismatch", "CAPZ runs as"),
+        ({"audience": "api://other"}, "azure.federation-mismatch", "CAPZ's token is for"),
+    ],
+)
+def test_no_cluster_is_pointed_at_a_federation_that_cannot_work(scene, org, managed, check, words):
+    org.capz(AUDIENCE)
+    if "subjects" in managed:
+        managed = {"subjects": [s.replace("NAMESPACE", org.namespace) for s in managed["subjects"]]}
+    with pytest.raises(ClearanceError, match=words):
+        scene.up(verify=False, **managed)
+    assert (org.identity_of(), scene.stack.state.remote) == (None, {})
+    assert checks(scene.up(verify=False, pointed=False, **managed).findings, Severity.WARNING) == [check]
+
+
+def test_an_issuer_must_be_public_and_serve_an_rsa_key_of_the_cluster(scene, monkeypatch):
+    scene.azure.cloud.publish([{"kid": "old", "kty": "RSA"}])
+    with pytest.raises(ClearanceError, match="does not publish every key"):
+        scene.up(verify=False)
+    private = scene.issuer
+    scene.issuer = replace(private, keys=({"kty": "EC", "crv": "P-256"},))
+    with pytest.raises(ClearanceError, match="only RS256"):
+        scene.up(verify=False)
+    monkeypatch.setattr(federation, "read_issuer", read_issuer)
+    with pytest.raises(ClearanceError, match="only inside a private network"):
+        scene.up(verify=False, issuers={"main": private.url})
+
+
+def test_no_cluster_is_pointed_at_a_node_identity_until_it_is_attached(scene, org):
+    with pytest.raises(ClearanceError, match=r"azure\.not-attached"):
+        scene.up(kind="UserAssignedMSI", issuers={})
+    scene.up(kind="UserAssignedMSI", issuers={}, attached=True)
+    assert org.identity_of() == "capz"
+    assert checks(scene.up(kind="UserAssignedMSI", issuers={}).findings) == []
