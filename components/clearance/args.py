@@ -380,12 +380,14 @@ class IdentityPoolArgs(TypedDict, total=False):
 
 
 class AzureClusterArgs(TypedDict, total=False):
-    """An existing AzureCluster, to migrate or to point at a declared identity."""
+    """An existing AzureCluster or AzureManagedControlPlane, to migrate or to point at a declared identity."""
 
     name: Required['Input[str]']
-    """The AzureCluster's name."""
+    """Its name."""
     namespace: Required['Input[str]']
     """Its namespace."""
+    kind: "Input[Literal['AzureCluster', 'AzureManagedControlPlane'] | None]"
+    """Default: the one that exists, and the AzureCluster if both do."""
     identity: 'Input[str | None]'
     """One of `identities`, as `NAME` or `NAMESPACE/NAME`. Default: migrate its legacy credential."""
 
@@ -463,6 +465,10 @@ class ManagedIdentityArgs(TypedDict, total=False):
     """Its role assignments. None is made unless it is listed here."""
     tags: 'Input[Mapping[str, Input[str]]]'
     """Azure tags."""
+    attached: 'Input[bool]'
+    """For `UserAssignedMSI`: you have attached it to CAPZ's nodes, so clusters may be pointed at it."""
+    adopt: 'Input[bool]'
+    """Take over the identity, credentials and assignments that exist in Azure, as after `retain`."""
 
 
 class AzureRoleArgs(TypedDict, total=False):
@@ -474,6 +480,8 @@ class AzureRoleArgs(TypedDict, total=False):
     """Where it holds, such as `/subscriptions/GUID/resourceGroups/NAME`."""
     name: 'Input[str | None]'
     """Names the assignment in the stack. Needed only when `role` or `scope` is an Output."""
+    assignment_id: 'Input[str | None]'
+    """With `adopt`: the GUID of an assignment that exists under another one than Clearance would derive."""
 
 
 class PairArgs(TypedDict, total=False):

@@ -144,7 +144,7 @@ def test_what_the_engine_could_not_take_back_stops_the_run(scene, org):
     before = dict(scene.stack.state.remote)
     with pytest.raises(ClearanceError, match="would replace the managed identity"):
         scene.up(CONTRIBUTOR, resourceGroup="other", others=HOLD)
-    with pytest.raises(ClearanceError, match="would overwrite a role or federated credential"):
+    with pytest.raises(ClearanceError, match=r"(?s)(?=.*would overwrite a role)(?=.*not among `issuers`)"):
         scene.up(CONTRIBUTOR, issuers={"main": f"{ISSUER}/"}, others=HOLD)
     with pytest.raises(ClearanceError, match="would be deleted in Azure"):
         scene.stack.up(azure={"identities": [org.declared("capz", "WorkloadIdentity")]})

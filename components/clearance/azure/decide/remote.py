@@ -11,7 +11,7 @@ from clearance.azure.model.managed_identity import ManagedIdentityConfig
 from clearance.azure.read.granted import Granted
 from clearance.azure.read.observe import Observed
 from clearance.core.errors import ClearanceError
-from clearance.core.findings import error
+from clearance.core.findings import Finding, Severity, error
 from clearance.core.unknown import is_unknown
 from clearance.planning.plan import Remote, Ruling
 
@@ -30,8 +30,9 @@ def remote_entries(
     """What the config asks for and, while the identity is held, what it had before."""
     subject, before, is_used = str(identity.ref), seen.granted(identity.ref), usage.was_used(identity.ref)
     earlier = (ruling.granted or {}).get(subject, ())
-    if is_used:
-        _refuse_a_loss(identity, seen, earlier, is_held=subject in ruling.held and ruling.granted is not None)
+    if is_used and (loss := _loss(identity, seen, earlier, is_held=subject in ruling.held)):
+        causes = (f for f in ruling.findings if subject in (f.subject, f.credential))
+        raise ClearanceError(loss, *(cause for cause in causes if cause.severity is Severity.ERROR))
     entries = []
     if identity.managed and identity.granted:
         renamed = identity.granted.renamed_since(before) if before else {}
@@ -42,7 +43,7 @@ def remote_entries(
     return [*entries, *(entry for entry in earlier if subject in ruling.held and entry.key not in taken)]
 
 
-def _refuse_a_loss(identity: Identity, seen: Observed, earlier: Sequence[Remote], *, is_held: bool) -> None:
+def _loss(identity: Identity, seen: Observed, earlier: Sequence[Remote], *, is_held: bool) -> Finding | None:
     """The engine would carry these out whatever is held, so they stop the run."""
     before, after = seen.granted(identity.ref), identity.granted
     if before and after and before.identity != after.identity and not is_unknown(after.identity):
@@ -57,8 +58,8 @@ def _refuse_a_loss(identity: Identity, seen: Observed, earlier: Sequence[Remote]
         message = "Without `managedIdentity`, the identity that its ids name would be deleted in Azure."
         remedy = "First run one `up` with `managedIdentity`, and with `retain: true` in clearance:cluster."
     else:
-        return
-    raise ClearanceError(error("azure.lockout", str(identity.ref), message, remedy))
+        return None
+    return error("azure.lockout", str(identity.ref), message, remedy)
 
 
 def _overwrites(before: Granted, after: Granted) -> bool:
