@@ -30,7 +30,7 @@ from clearance.program import main
 
 def unnamed(args):
     if args.type_.endswith(":RoleAssignment"):
-        args.props.__dict__["role_assignment_name"] = None
+        del args.props["role_assignment_name"]
 
 pulumi.runtime.register_stack_transformation(unnamed)
 main()

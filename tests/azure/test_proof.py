@@ -137,10 +137,9 @@ def test_a_new_client_id_must_reach_the_clusters_that_use_it(org, up, azure):
 
 
 def test_a_cluster_that_was_shut_out_before_holds_no_rotation(org, up, azure):
-    org.credential()
-    config = {"verify": True, "clusters": [org.cluster()]}
-    up(**config)
-    azure.register(CLIENT, PASSWORD, ROTATED)
+    org.operators_pair(clientID=CLIENT)
+    config = {"verify": True, "clusters": [org.cluster(identityRef={"name": MIGRATED})]}
+    azure.register(CLIENT, ROTATED)
     org.credential(clientsecret=ROTATED)
     outcome = up(**config)
     assert (outcome.errors, outcome.blocks, org.password()) == (["azure.access-denied"], False, ROTATED)

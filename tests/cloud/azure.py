@@ -107,7 +107,7 @@ class Azure:
 
     def _federation_fault(self, client, assertion):
         claims = unverified(assertion)
-        matching = [entry for entry in self.federations.effective() if entry[0] == client]
+        matching = _effective(self.federations, client)
         if not matching:
             return 70025
         for index, presented, code in (
@@ -132,7 +132,7 @@ class Azure:
     def _arm(self, request, scope, what):
         if not (caller := self._caller(request, "management")):
             return failure(401, "InvalidAuthenticationTokenAudience")
-        mine = sorted((role, at) for who, role, at in self.assignments.effective() if who == caller["oid"])
+        mine = sorted((role, at) for _, role, at in _effective(self.assignments, caller["oid"]))
         if not any(_is_within(at, "/".join(scope.split("/")[:3])) for _, at in mine):
             return failure(404, "SubscriptionNotFound")
         if not (held := [self.definitions[role] for role, at in mine if _is_within(scope, at)]):
@@ -165,6 +165,10 @@ class Azure:
             for password, end in self.applications[client].passwords.items()
         ]
         return Reply(body={"passwordCredentials": passwords})
+
+
+def _effective(entries, owner):
+    return [entry for entry in entries.written() if entry[0] == owner and entries.is_effective(entry)]
 
 
 def _certificate_fault(assertion, certificates, endpoint):

@@ -133,9 +133,7 @@ def _is_held(change: ClusterChange, identities: Identities, ruling: Ruling) -> b
     """A fault of a cluster that stays with its identity must not hold back that identity's rotation."""
     if change.target is None or identities[change.target].is_held:
         return True
-    return not (
-        change.refers_to(change.target) or ruling.held.isdisjoint([str(change.ref), str(change.target)])
-    )
+    return change.moves and not ruling.held.isdisjoint([str(change.ref), str(change.target)])
 
 
 def _with_live(change: ClusterChange, seen: Observed) -> ClusterChange:
