@@ -8,10 +8,11 @@ from clearance.core.config import parse
 from clearance.core.findings import Severity, ordered
 from tests.azure.scene import CLIENT, PASSWORD, SCOPE, TENANT, Organization, rsa_key
 from tests.cloud.azure import Azure
-from tests.cloud.fixtures import cloud, public_sandbox
+from tests.cloud.fixtures import HOSTS, public_sandbox
+from tests.cloud.server import loopback_cloud
 from tests.support.sites import Evaluated, checks
 
-__all__ = ["cloud", "public_sandbox"]
+__all__ = ["public_sandbox"]
 
 
 @dataclass
@@ -73,6 +74,22 @@ def up(site, preview):
         return outcome
 
     return run
+
+
+@pytest.fixture(scope="session")
+def shared_cloud(tmp_path_factory):
+    """One for all tests, since trusting a new CA takes longer than most of them."""
+    with loopback_cloud(tmp_path_factory.mktemp("cloud"), HOSTS) as running:
+        yield running
+
+
+@pytest.fixture
+def cloud(sandbox, shared_cloud, monkeypatch):
+    for name, value in shared_cloud.environment.items():
+        monkeypatch.setenv(name, value)
+    for name, value in vars(shared_cloud).items():
+        monkeypatch.setattr(shared_cloud, name, [] if isinstance(value, list) else value)
+    return shared_cloud
 
 
 @pytest.fixture

@@ -131,6 +131,7 @@ def test_from_a_password_to_a_workload_identity_without_one_failed_sign_in(publi
         with capz.running():
             # It signs in, but may only read.
             declare(look="Reader", wait=0)
+            assert "`up` has yet to make its grants" in project.preview().output
             project.write_program(RELEASED_NAMING)
             assert "may not Microsoft.Compute/virtualMachines/write" in project.up(fails=True).output
             assert (org.identity_of(), org.identity("capz"), len(plugin.existing)) == (MIGRATED, None, 4)
@@ -166,6 +167,14 @@ def test_from_a_password_to_a_workload_identity_without_one_failed_sign_in(publi
 
             assert "it is the identity of AzureCluster" in project.destroy(fails=True).output
             assert steps() == []
+
+        # Nobody edits the stack, and someone revokes a role.
+        check = ("clearance", "check", "--stack", project.stack)
+        assert "0 errors, 0 warnings, 0 skipped" in project.run(*check).output
+        for assignment in [a for a in azure.assignments.written() if a[1] == BUILT_IN["Owner"]]:
+            azure.assignments.discard(assignment)
+        assert f"It does not hold Owner on {SCOPE}" in project.run(*check, fails=True).output
+
         org.admin.delete(CLUSTER.ref(org.namespace, "blue"))
         project.destroy()
     assert (plugin.existing, org.identity("capz")) == ({}, None)
