@@ -4,11 +4,9 @@ All the while, a client does what CAPZ does, with nothing of Clearance's, and mu
 """
 
 import base64
-import subprocess
 import threading
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
-import psutil
 import pytest
 import requests
 
@@ -82,26 +80,6 @@ class Capz:
             thread.join()
 
 
-def kill_up_once_a_role_is_made(project, plugin):
-    """Azure then has an assignment of which the state knows nothing."""
-
-    def kill(operation, name):
-        plugin.after_step = lambda *_: None
-        family = psutil.Process(engine.pid)
-        for process in (family, *family.children(recursive=True)):
-            with suppress(psutil.NoSuchProcess):
-                process.kill()
-
-    plugin.after_step = kill
-    command = ["pulumi", "up", "--yes", "--skip-preview", "--non-interactive", "--stack", project.stack]
-    with subprocess.Popen(command, cwd=project.folder, env=project.env, stdout=subprocess.DEVNULL) as engine:
-        assert engine.wait(600) < 0
-    for sidecar in project.backend.rglob("*.attrs"):
-        if not sidecar.stat().st_size:
-            sidecar.unlink()
-    project.pulumi("cancel", "--yes")
-
-
 def test_from_a_password_to_a_workload_identity_without_one_failed_sign_in(public_sandbox, azure, tmp_path):
     org, plugin = Organization(public_sandbox.admin()), AzureNative(azure, SUBSCRIPTION)
     org.credential()
@@ -138,7 +116,7 @@ def test_from_a_password_to_a_workload_identity_without_one_failed_sign_in(publi
             project.write_program((REPOSITORY / "__main__.py").read_text())
 
             declare(look="Reader", work="Contributor")
-            kill_up_once_a_role_is_made(project, plugin)
+            plugin.kill_up_after(project, "/work")
             assert (steps(), org.identity_of()) == ([("create", "work")], MIGRATED)
 
             # The stray assignment is found again, and the one with a random name is left alone.
