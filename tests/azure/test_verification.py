@@ -98,6 +98,8 @@ def test_a_rejected_rotation_holds_its_cluster_alone(org, new_organization, up, 
     finding = outcome.only("azure.credential-rejected")
     assert (finding.subject, outcome.blocks) == (f"AzureCluster/{org.namespace}/blue", False)
     assert words in finding.message
+    for subject in (finding.subject, f"AzureClusterIdentity/{org.namespace}/org-credential-k7"):
+        assert finding in outcome.plan.credentials[subject].findings
     assert ((org.identity(), org.secret()), other.password()) == (before, PASSWORD)
     assert ROTATED not in repr(outcome)
 

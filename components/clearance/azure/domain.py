@@ -13,6 +13,7 @@ from clearance.azure.prove.admission import rehearse
 from clearance.azure.prove.federation import ManagementCluster
 from clearance.azure.prove.verification import Verification
 from clearance.azure.read.observe import observe, observe_credentials, with_kinds
+from clearance.azure.report import requester
 from clearance.planning.domain import Domain
 from clearance.planning.plan import Plan
 from clearance.planning.run import Run
@@ -49,4 +50,5 @@ DOMAIN = Domain(
     delivers=True,
     still_needed=remembered.still_needed,
     inherit=remembered.inherit,
+    requester=requester,
 )

@@ -42,10 +42,13 @@ class _Order:
         if (migrated := self.migrated.get(finding.subject)) is None:
             yield finding
             return
-        of_source = replace(
-            finding, subject=migrated.source, credential=finding.credential or finding.subject
-        )
-        yield from (about_cluster(cluster, of_source) for cluster in migrated.clusters)
+        of_source = replace(finding, subject=migrated.source)
+        if finding.credential == KEY:
+            yield from (about_cluster(cluster, of_source) for cluster in migrated.clusters)
+            return
+        # It counts against each of them and against the identity. Reports show a finding once.
+        yield from (about_cluster(cluster, of_source).about("") for cluster in migrated.clusters)
+        yield about_cluster(migrated.clusters[0], of_source).about(finding.subject)
 
     def weighed(self, finding: Finding, expected: Expectation) -> Finding:
         if finding.severity is not Severity.ERROR:
