@@ -15,6 +15,7 @@ from clearance.core.unknown import digest
 from clearance.kube import patching
 from clearance.kube.metadata import annotations
 from clearance.kube.reader import Reader
+from clearance.planning import batching
 from clearance.planning.domain import load_domain
 from clearance.planning.evaluate import at_once, evaluate
 from clearance.planning.ledger import in_place, refs_in, uncovered
@@ -55,6 +56,7 @@ class MemoryExecutor:
     run: Run
     stops: bool = True
     writes: bool = True
+    is_batched: bool = False
     declared: set = field(default_factory=set)
 
     async def offload(self, work):
@@ -68,7 +70,8 @@ class MemoryExecutor:
         self.state.memories[key] = json.loads(json.dumps(verdict.memory))
         return verdict
 
-    async def remember(self, records, elsewhere=frozenset()):
+    async def remember(self, records, elsewhere=frozenset(), *, is_batched=False):
+        self.is_batched = is_batched
         before = self.state.ledgers.get(self.domain, [])
         rest = uncovered(before, records, elsewhere)
         if rest and self.run.reader:
@@ -90,8 +93,14 @@ class MemoryExecutor:
     def carry_out(self, settled):
         api, owner = self.run.reader.api, self.run.owner
         self.declared |= {write.key for write in settled.writes}
-        for desired in (desired for desired in settled.objects if desired.mode is Mode.WRITE):
-            manifest = marked_manifest(desired, None, owner, f"Memory::{owner.cluster}/{desired.ref.key}")
+
+        def resource(ref):
+            return f"Memory::{owner.cluster}/{ref.key}"
+
+        if self.is_batched:
+            list(batching.apply_all(api, batching.due(settled, owner, resource)))
+        for desired in (d for d in settled.objects if d.mode is Mode.WRITE and not self.is_batched):
+            manifest = marked_manifest(desired, None, owner, resource(desired.ref))
             assert api.apply(desired.ref.path, desired.key, manifest, _APPLY)
         for patch in (patch for patch in settled.patches if patch.mode is Mode.WRITE):
             fields, mark = marked_fields(patch, owner, f"Memory::{owner.cluster}/{patch.key}")

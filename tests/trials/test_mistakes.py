@@ -28,7 +28,7 @@ CRD = Kind("apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourc
 
 def plan_of(run):
     """The named plan in the engine's output, as `{name: "mark text"}`."""
-    lines = re.findall(r"^ +([-+~=]) (\S+/\S+) {3,}(?!create|update|delete)(\S.*)$", run.output, re.MULTILINE)
+    lines = re.findall(r"^ +([-+~=]) (\S+/\S+) {3,}(\w.*)$", run.output, re.MULTILINE)
     return {name: f"{mark} {text}" for mark, name, text in lines}
 
 

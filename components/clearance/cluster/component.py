@@ -2,15 +2,15 @@
 
 import asyncio
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import pulumi
-import pulumi_kubernetes
 
 from clearance.args import WaiverArgs
 from clearance.cluster.check import Check, as_records
-from clearance.cluster.inheritance import Heir
+from clearance.cluster.inheritance import StackPlace
 from clearance.cluster.inputs import Inputs, as_run_error, later
 from clearance.cluster.keeper import Keeper
 from clearance.cluster.model import ClusterConfig
@@ -29,6 +29,9 @@ from clearance.kube.kubeconfig import is_contents
 from clearance.outputs import FindingRecord
 from clearance.planning.ownership import Owner
 
+if TYPE_CHECKING:
+    import pulumi_kubernetes
+
 # A constant, since the provider replaces every resource when this changes.
 _CLUSTER_IDENTIFIER = "clearance"
 
@@ -40,8 +43,6 @@ class Cluster(pulumi.ComponentResource):
     Relative paths start at `project_dir`, by default the folder of `Pulumi.yaml`.
     """
 
-    provider: pulumi_kubernetes.Provider
-    """Takes over any existing object of the same name, so give your own resources another provider."""
     findings: pulumi.Output[list[FindingRecord]]
     """On the connection."""
     kept: pulumi.Output[list[FindingRecord]]
@@ -80,21 +81,30 @@ class Cluster(pulumi.ComponentResource):
         self.session = asyncio.ensure_future(self._connect(name, arguments, waive))
         self.keeper = Keeper(self.session)
         session = later(self.session)
-        self.provider = pulumi_kubernetes.Provider(
-            name,
-            kubeconfig=pulumi.Output.from_input(kubeconfig).apply(self._for_provider),
-            context=context,
+        self._kubeconfig, self._context = kubeconfig, context
+        self.findings = session.apply(lambda s: as_records(s.findings))
+        self.kept = later(self.keeper.close()).apply(as_records)
+        self.register_outputs({})
+
+    @cached_property
+    def provider(self) -> "pulumi_kubernetes.Provider":
+        """Takes over any existing object of the same name, so give your own resources another provider."""
+        import pulumi_kubernetes
+
+        return pulumi_kubernetes.Provider(
+            self.pulumi_resource_name,
+            kubeconfig=pulumi.Output.from_input(self._kubeconfig).apply(self._for_provider),
+            context=self._context,
             cluster_identifier=_CLUSTER_IDENTIFIER,
             upsert_existing_objects=True,
             enable_config_map_mutable=True,
             enable_secret_mutable=True,
             enable_server_side_apply=True,
             # A refused kubeconfig must not reach the state, where `destroy` would find it.
-            opts=pulumi.ResourceOptions(parent=self, depends_on=session.apply(lambda s: [s.check])),
+            opts=pulumi.ResourceOptions(
+                parent=self, depends_on=later(self.session).apply(lambda s: [s.check])
+            ),
         )
-        self.findings = session.apply(lambda s: as_records(s.findings))
-        self.kept = later(self.keeper.close()).apply(as_records)
-        self.register_outputs({})
 
     def _for_provider(self, kubeconfig: object) -> pulumi.Input[str]:
         if isinstance(kubeconfig, str) and is_contents(kubeconfig):
@@ -130,6 +140,9 @@ class Cluster(pulumi.ComponentResource):
             verdict = await check.verdict()
         note(verdict.findings)
         owner = Owner(f"{pulumi.get_project()}/{pulumi.get_stack()}", config.adopt, name)
+        if is_old := bool(verdict.result.get("predatesLedgers")):
+            # Its state has the provider, whose deletion in some later run would be a change.
+            _ = self.provider
         return Session(
             resource=self,
             config=config,
@@ -137,13 +150,13 @@ class Cluster(pulumi.ComponentResource):
             secrets=inputs.secrets,
             owner=owner,
             project_dir=self._project_dir,
-            provider=self.provider,
+            provider=lambda: self.provider,
             check=check,
             findings=notable(verdict.findings),
             connection=connection,
             api=api,
             uid=uid,
-            heir=Heir(_stack_name(), name, owner.name) if verdict.result.get("predatesLedgers") else None,
+            place=StackPlace(_stack_name(), name, owner.name, is_old),
         )
 
 

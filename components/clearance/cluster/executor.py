@@ -1,16 +1,19 @@
 """Carries the pipeline out through the engine, as the children of one component."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+import time
+from collections.abc import Awaitable, Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from importlib import import_module
 from typing import Any, TypeVar
 
 import pulumi
 
 from clearance.cluster import sdk
+from clearance.cluster.batch_resource import Batch
 from clearance.cluster.check import Check
 from clearance.cluster.inputs import Inputs
+from clearance.cluster.ledger_resource import Remembered
 from clearance.cluster.session import Session
 from clearance.cluster.writer import Writer
 from clearance.core.check_resource import Envelope
@@ -21,13 +24,24 @@ from clearance.core.probe import Order, Verdict
 from clearance.core.redaction import Secrets
 from clearance.core.types import Json
 from clearance.kube.connection import KEY
+from clearance.kube.kinds import Ref
+from clearance.planning import batching
 from clearance.planning.domain import Domain
 from clearance.planning.ledger import Record
 from clearance.planning.plan import Remote
-from clearance.planning.settlement import Settlement
+from clearance.planning.removal import holding
+from clearance.planning.settlement import Settlement, find_live, settle
+
+_PROGRESS_SECONDS = 2
+_SLOW_SWITCH = 100
+_SLOW_SWITCH_ADVICE = (
+    "The switch to a batch drops {count:,} resources from the state, and a self-managed backend saves the "
+    "whole state for each. To save it once, run this `up` with PULUMI_EXPERIMENTAL=true and "
+    "PULUMI_SKIP_CHECKPOINTS=true. If that run is killed, the next one switches again, and no object is lost."
+)
 
 Value = TypeVar("Value")
-Remember = Callable[["PulumiExecutor", Sequence[Record]], Awaitable[Sequence[Record]]]
+Remember = Callable[["PulumiExecutor", Sequence[Record], bool], Awaitable[Remembered]]
 
 
 @dataclass(frozen=True)
@@ -59,6 +73,7 @@ class PulumiExecutor:
 
     gates: list[pulumi.Resource] = field(default_factory=list)
     """The checks and the ledger, which all that is registered later waits for."""
+    remembered: Remembered = field(default_factory=Remembered)
     remote: dict[str, pulumi.CustomResource] = field(default_factory=dict)
     written: list[pulumi.CustomResource] = field(default_factory=list)
 
@@ -75,8 +90,15 @@ class PulumiExecutor:
         self.gates.append(check := Check(f"{self.name}-{name}", Envelope(order, waiting), opts))
         return await check.verdict(probes_under_mocks=self.session.is_simulated)
 
-    async def remember(self, records: Sequence[Record]) -> Sequence[Record]:
-        return await self.ledger(self, records)
+    async def remember(self, records: Sequence[Record], *, is_batched: bool) -> Sequence[Record]:
+        if is_batched and not self.is_swept:
+            message = (
+                "The engine cannot protect the objects of a batch, nor delete them for a late component."
+            )
+            remedy = "Turn `batch` off, or declare the component without `protect` and outside any `apply`."
+            raise ClearanceError(error("config.invalid", f"{self.domain.key}.batch", message, remedy))
+        self.remembered = await self.ledger(self, records, is_batched)
+        return self.remembered.records
 
     async def provision(self, remote: Sequence[Remote]) -> Mapping[str, Json]:
         for entry in (entry for entry in remote if entry.key not in self.remote):
@@ -99,10 +121,67 @@ class PulumiExecutor:
         return ids
 
     async def write(self, settled: Settlement) -> None:
-        urn = await self.component.urn.future() or ""
-        writer = Writer(self.session, self.inputs, self.component, urn, is_swept=self.is_swept)
+        writer = await self._writer()
+        if self.remembered.is_batched:
+            writer.reserve(settled.objects)
+            self.session.batched.update(desired.key for desired in settled.objects)
+            await self._write_batch(writer, settled)
+            settled = replace(settled, objects=[])
         self.written += writer.write(settled, self.gates, self.remote)
         await require_success([*self.remote.values(), *self.written])
+
+    async def keep(self, records: Sequence[Record]) -> None:
+        """A batch need not declare an object to keep it."""
+        session, writes = self.session, holding(records)
+        settled = await asyncio.to_thread(settle, writes, session.run(self.inputs.secrets))
+        await self.provision(
+            [e for e in writes.remote if f"{self.domain.name}:{e.key}" not in session.declared]
+        )
+        settled = replace(settled, objects=[]) if self.remembered.is_batched else settled
+        self.written += (await self._writer()).write(settled, self.gates, self.remote)
+
+    async def release_from_the_engine(self, doomed: Collection[Ref]) -> None:
+        """Reads drop from the state what the engine would otherwise delete without a look at its mark."""
+        session, remembered = self.session, self.remembered
+        is_resource = (session.declared - session.batched).__contains__
+        refs = [place.ref for place in remembered.resources if not (place.retain or place.ref in doomed)]
+        refs = [ref for ref in refs if not is_resource(str(ref))]
+        live = await asyncio.to_thread(find_live, refs, session.run(self.inputs.secrets))
+        self.written += (await self._writer()).release(sorted(live), self.gates)
+        if remembered.is_batched and len(remembered.resources) > _SLOW_SWITCH:
+            pulumi.log.warn(_SLOW_SWITCH_ADVICE.format(count=len(remembered.resources)), self.component)
+
+    async def _writer(self) -> Writer:
+        urn = await self.component.urn.future() or ""
+        return Writer(self.session, self.inputs, self.component, urn, is_swept=self.is_swept)
+
+    async def _write_batch(self, writer: Writer, settled: Settlement) -> None:
+        manifests = batching.due(settled, self.session.owner, writer.resource_of)
+        # With a proof there are two: what the proof needs is written before it.
+        name = f"{self.name}-batch" + "-rest" * any(isinstance(other, Batch) for other in self.written)
+        opts = pulumi.ResourceOptions(parent=self.component, depends_on=self.resources)
+        batch = Batch(name, f"{await self.component.urn.future()} {name}", len(manifests), opts)
+        self.written.append(batch)
+        is_allowed, api = await batch.is_allowed(), self.session.api
+        if not (manifests and api) or pulumi.runtime.is_dry_run() or sdk.is_mocked():
+            return
+        if not is_allowed:
+            raise _incomplete()
+        steps = batching.apply_all(api, manifests)
+        while (done := await asyncio.to_thread(_advance, steps)) is not None:
+            pulumi.log.info(f"Wrote {done:,} of {len(manifests):,} objects.", batch, ephemeral=True)
+
+
+def _advance(steps: Iterator[int]) -> int | None:
+    """The count after some seconds, or None at the end."""
+    deadline = time.monotonic() + _PROGRESS_SECONDS
+    return next((done for done in steps if time.monotonic() > deadline), None)
+
+
+def _incomplete() -> ClearanceError:
+    message = "A write has failed or was left out, so nothing is removed."
+    remedy = "Mend what the engine reports, and run `up` without `--continue-on-error` or `--target`."
+    return ClearanceError(error("cluster.incomplete", KEY, message, remedy))
 
 
 async def require_success(resources: Sequence[pulumi.CustomResource]) -> None:
@@ -111,6 +190,4 @@ async def require_success(resources: Sequence[pulumi.CustomResource]) -> None:
     It deletes nothing once the program has failed.
     """
     if not pulumi.runtime.is_dry_run() and not all(await asyncio.gather(*(r.id.future() for r in resources))):
-        message = "A write has failed or was left out, so nothing is removed."
-        remedy = "Mend what the engine reports, and run `up` without `--continue-on-error` or `--target`."
-        raise ClearanceError(error("cluster.incomplete", KEY, message, remedy))
+        raise _incomplete()

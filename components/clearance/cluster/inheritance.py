@@ -1,4 +1,4 @@
-"""Starts the ledgers of a stack from the first release, which kept none, from its state and our marks."""
+"""What only the state can tell: what the first release delivered, and which objects are resources."""
 
 import json
 from collections.abc import Iterator
@@ -18,7 +18,6 @@ from clearance.kube.kinds import Kind, Ref
 from clearance.kube.reader import Reader
 from clearance.planning.domain import Domain
 from clearance.planning.ledger import Place, Record, Stored
-from clearance.planning.ownership import marked_by
 
 # What the first release had. Later components have had a ledger from their start.
 _DOMAINS = {
@@ -31,38 +30,44 @@ _PLURALS = {"AzureClusterIdentity": "azureclusteridentities"}
 
 
 @dataclass(frozen=True)
-class Heir:
+class StackPlace:
+    """Where a provider finds a cluster's resources, or one component's, in the state."""
+
     stack: str
     """As the Pulumi CLI names it."""
     cluster: str
     owner: str
+    predates_ledgers: bool
     slot: str = ""
 
 
-def slots(heir: Heir) -> dict[str, str]:
+def slots(where: StackPlace) -> dict[str, str]:
     """The domain of each component that has written to this cluster."""
-    return {slot: _DOMAINS[slot.partition("/")[0]] for slot, _, _ in _written(heir)}
+    return {slot: _DOMAINS[slot.partition("/")[0]] for slot, _, _ in _written(where)}
 
 
-def inherit(heir: Heir, domain: Domain[Any], reader: Reader) -> tuple[list[Record], list[Ref]]:
-    """One component's records, and its objects that the engine would delete."""
-    written = [(place, resource) for slot, place, resource in _written(heir) if slot == heir.slot]
-    live, by_urn = reader.find(place.ref for place, _ in written), _state(heir.stack)
+def own_resources(where: StackPlace) -> list[Place]:
+    """The component's objects that are resources of their own."""
+    return [place for slot, place, _ in _written(where) if slot == where.slot and not place.purpose]
+
+
+def inherit(where: StackPlace, domain: Domain[Any], reader: Reader) -> list[Record]:
+    written = [(place, resource) for slot, place, resource in _written(where) if slot == where.slot]
+    live, by_urn = reader.find(place.ref for place, _ in written), _state(where.stack)
     stored = [
         Stored(place, live[place.ref], [_described(by_urn[urn]) for urn in resource.get("dependencies", ())])
         for place, resource in written
         if place.ref in live
     ]
-    records = [_with_proven_source(record, reader) for record in domain.inherit(stored, heir.owner)]
+    records = [_with_proven_source(record, reader) for record in domain.inherit(stored, where.owner)]
     named = {place.key for record in records for place in record.places if not place.shared}
     records += [
-        Record(subject=item.place.key, owner=heir.owner, places=(item.place,))
+        Record(subject=item.place.key, owner=where.owner, places=(item.place,))
         for item in stored
         if item.place.key not in named
     ]
     is_swept = not any(resource.get("protect") for _, resource in written)
-    foreign = [s.place.ref for s in stored if not s.place.purpose and marked_by(s.live) != heir.owner]
-    return [replace(record, is_inherited=True, is_swept=is_swept) for record in records], foreign
+    return [replace(record, is_inherited=True, is_swept=is_swept) for record in records]
 
 
 def _with_proven_source(record: Record, reader: Reader) -> Record:
@@ -75,11 +80,11 @@ def _with_proven_source(record: Record, reader: Reader) -> Record:
         return replace(record, source=None)
 
 
-def _written(heir: Heir) -> Iterator[tuple[str, Place, Json]]:
-    for urn, resource in _state(heir.stack).items():
+def _written(where: StackPlace) -> Iterator[tuple[str, Place, Json]]:
+    for urn, resource in _state(where.stack).items():
         _, _, types, name = resource.get("parent", "::::::").split("::", 3)
         kind = types.rpartition("$")[2].removeprefix("clearance:index:")
-        is_ours = kind in _DOMAINS and urn.split("::", 3)[3].startswith(f"{heir.cluster}/")
+        is_ours = kind in _DOMAINS and urn.split("::", 3)[3].startswith(f"{where.cluster}/")
         if is_ours and not resource.get("external") and (place := _place(urn, resource)):
             yield f"{kind}/{name}", place, resource
 

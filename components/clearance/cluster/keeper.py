@@ -22,19 +22,15 @@ from clearance.core.findings import Finding
 from clearance.core.planlines import PlanLine, render_plan
 from clearance.core.probe import Order, Probe, Verdict
 from clearance.core.types import Json
-from clearance.kube.kinds import Ref
 from clearance.planning.domain import Domain, load_domain
 from clearance.planning.evaluate import Outcome
-from clearance.planning.ledger import Place, Record
+from clearance.planning.ledger import Record
 from clearance.planning.removal import (
     Aftermath,
-    Fate,
     aftermath,
     fates_without_a_plan,
-    holding,
     staying_places,
 )
-from clearance.planning.settlement import settle
 
 
 @dataclass(frozen=True)
@@ -57,7 +53,6 @@ class Keeper:
     """The domain of each slot that a component of this run has."""
     _running: list[Awaitable[Done]] = field(default_factory=list)
     _absent: dict[str, Ledger] = field(default_factory=dict)
-    _foreign: dict[PulumiExecutor | str, Sequence[Ref]] = field(default_factory=dict)
     _is_listed: bool = False
     _is_closed: bool = False
 
@@ -101,38 +96,31 @@ class Keeper:
     async def _clear_up(
         self, session: Session, directory: dict[str, str], done: list[Done], inputs: Inputs
     ) -> list[Finding]:
+        parts = [(each.executor, each.outcome.fates) for each in done]
         declared = frozenset(session.declared)
-        fates: dict[PulumiExecutor | str, Sequence[Fate]] = {d.executor: d.outcome.fates for d in done}
         for slot in sorted(directory.keys() - self._slots.keys()):
-            remembered = await self._absent_ledger(session, slot, directory[slot], declared)
-            if self.doubt and remembered.records:
+            executor = await self._stand_in(session, slot, directory[slot], declared)
+            if self.doubt and executor.remembered.records:
                 raise ClearanceError(self.doubt)
-            work = partial(fates_without_a_plan, remembered.records, declared, load_domain(directory[slot]))
-            fates[slot] = await asyncio.to_thread(work, session.run(inputs.secrets))
-        staying = staying_places(fate for some in fates.values() for fate in some)
-        total, after = Aftermath(), [*self._absent.values(), *(r for d in done for r in d.executor.resources)]
-        for holder, some in fates.items():
-            part = aftermath(some, session.declared, staying).redacted(inputs.secrets)
-            places = (Place(ref) for ref in self._foreign.get(holder, ()) if str(ref) not in session.declared)
-            kept = [*part.kept, *(Record(subject="", owner="", places=(place,)) for place in places)]
-            if kept:
-                executor = (
-                    holder
-                    if isinstance(holder, PulumiExecutor)
-                    else self._stand_in(session, holder, directory)
-                )
-                await _keep(executor, kept)
-                after += executor.resources
+            work = partial(fates_without_a_plan, executor.remembered.records, declared, executor.domain)
+            parts.append((executor, await asyncio.to_thread(work, session.run(inputs.secrets))))
+        staying, total = staying_places(fate for _, fates in parts for fate in fates), Aftermath()
+        for executor, fates in parts:
+            part = aftermath(fates, session.declared, staying).redacted(inputs.secrets)
+            await executor.keep(part.kept)
             total.doomed += part.doomed
             total.findings += part.findings
             total.lines += part.lines
+        for executor, _ in parts:
+            await executor.release_from_the_engine(set(total.doomed))
+        after = [resource for executor, _ in parts for resource in executor.resources]
         show(total.findings, session.resource)
         report(total.findings, total.lines, session.resource)
-        deletes = [encode(ref.to_json()) for ref in dict.fromkeys(total.doomed)]
-        opts = pulumi.ResourceOptions(parent=session.resource, depends_on=after, protect=False)
-        await Sweep(
-            session.child_name("sweep"), session.stored_with_owner() | {"deletes": deletes}, opts
-        ).urn.future()
+        props = session.stored_with_owner() | {
+            "deletes": "\n".join(encode(ref.to_json()) for ref in total.doomed)
+        }
+        opts = pulumi.ResourceOptions(parent=session.resource, depends_on=after)
+        await Sweep(session.child_name("sweep"), props, opts).urn.future()
         return total.findings
 
     async def _list_slots(self) -> dict[str, str]:
@@ -140,7 +128,7 @@ class Keeper:
         session = await self.session
         await sdk.program_has_run()
         self._is_listed = True
-        request = {"slots": dict(self._slots), "heir": session.heir and vars(session.heir)}
+        request = {"slots": dict(self._slots), "where": vars(session.place)}
         opts = pulumi.ResourceOptions(parent=session.resource, depends_on=[session.check])
         with as_run_error(Inputs()):
             check = Check(
@@ -148,16 +136,18 @@ class Keeper:
             )
             return dict((await check.verdict()).result)
 
-    async def _remember(self, slot: str, executor: PulumiExecutor, records: Sequence[Record]) -> list[Record]:
+    async def _remember(
+        self, slot: str, executor: PulumiExecutor, records: Sequence[Record], is_batched: bool
+    ) -> Remembered:
         session = executor.session
         records = [replace(record, is_swept=executor.is_swept) for record in records]
         opts = pulumi.ResourceOptions(
             depends_on=list(executor.gates), protect=sdk.is_protected(executor.component) or None
         )
-        ledger = _ledger(session, slot, Entry(executor.domain.name, records), opts)
+        ledger = _ledger(session, slot, Entry(executor.domain.name, records, is_batched=is_batched), opts)
         executor.gates.append(ledger)
         remembered = await ledger.remembered()
-        self._foreign[executor], before = remembered.foreign, list(remembered.records)
+        before = list(remembered.records)
         written = {place.key for record in records for place in record.places}
         if any(not record.label for record in records) and not sdk.is_in_blocking_invoke():
             # After a rename, the entries that must stay in this component's file are in the old ledger.
@@ -165,7 +155,7 @@ class Keeper:
                 if other not in self._slots and domain == executor.domain.name:
                     theirs = (await self._absent_ledger(session, other, domain, frozenset())).records
                     before += [r for r in theirs if any(p.shared and p.key in written for p in r.places)]
-        return before
+        return replace(remembered, records=before, is_batched=is_batched)
 
     async def _absent_ledger(
         self, session: Session, slot: str, domain: str, taken: frozenset[str]
@@ -173,25 +163,32 @@ class Keeper:
         if slot not in self._absent:
             opts = pulumi.ResourceOptions(depends_on=[session.check])
             self._absent[slot] = _ledger(session, slot, Entry(domain, (), taken), opts)
-        remembered = await self._absent[slot].remembered()
-        self._foreign[slot] = remembered.foreign
-        return remembered
+        return await self._absent[slot].remembered()
 
-    def _stand_in(self, session: Session, slot: str, directory: dict[str, str]) -> PulumiExecutor:
+    async def _stand_in(
+        self, session: Session, slot: str, domain: str, taken: frozenset[str]
+    ) -> PulumiExecutor:
         """A parent of the same type as the one that has gone, under which its children keep their URNs."""
+        remembered = await self._absent_ledger(session, slot, domain, taken)
         kind, _, name = slot.partition("/")
-        parent = pulumi.ComponentResource(f"clearance:index:{kind}", session.child_name(f"kept-{name}"))
+        parent = pulumi.ComponentResource(f"clearance:index:{kind}", session.child_name(f"former-{name}"))
         parent.register_outputs({})
-        domain, inputs = load_domain(directory[slot]), Inputs(session.secrets)
+        inputs, ledger = Inputs(session.secrets), partial(self._remember, slot)
         return PulumiExecutor(
-            parent, name, domain, session, inputs, partial(self._remember, slot), gates=[self._absent[slot]]
+            parent,
+            name,
+            load_domain(domain),
+            session,
+            inputs,
+            ledger,
+            gates=[self._absent[slot]],
+            remembered=remembered,
         )
 
 
 def list_slots(request: Json, memory: Json) -> Verdict:
-    inherited = (
-        inheritance.slots(inheritance.Heir(**request["heir"])) if request["heir"] and not memory else {}
-    )
+    where = inheritance.StackPlace(**request["where"])
+    inherited = inheritance.slots(where) if where.predates_ledgers and not memory else {}
     slots = inherited | memory.get("slots", {}) | request["slots"]
     return Verdict(result=slots, memory={"slots": slots})
 
@@ -205,14 +202,5 @@ def report(findings: Sequence[Finding], lines: Sequence[PlanLine], resource: pul
 def _ledger(session: Session, slot: str, entry: Entry, opts: pulumi.ResourceOptions) -> Ledger:
     """A child of the cluster, so that it outlives its component."""
     opts.parent, opts.retain_on_delete = session.resource, session.config.retain
-    entry = replace(entry, heir=session.heir and replace(session.heir, slot=slot))
+    entry = replace(entry, where=replace(session.place, slot=slot))
     return Ledger(session.child_name(slot), entry, session.stored_with_owner(), opts)
-
-
-async def _keep(executor: PulumiExecutor, records: Sequence[Record]) -> None:
-    session, writes = executor.session, holding(records)
-    settled = await asyncio.to_thread(settle, writes, session.run(executor.inputs.secrets))
-    await executor.provision(
-        [e for e in writes.remote if f"{executor.domain.name}:{e.key}" not in session.declared]
-    )
-    await executor.write(settled)

@@ -8,7 +8,7 @@ import asyncio
 import json
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import pulumi
@@ -19,12 +19,21 @@ from clearance.cluster.stored import EchoProvider, reconnect, unless_abandoned, 
 from clearance.core import wire
 from clearance.core.errors import ClearanceError
 from clearance.core.types import Json
-from clearance.kube.kinds import Ref
 from clearance.kube.reader import Reader
 from clearance.planning.domain import load_domain
-from clearance.planning.ledger import Record, decode_records, encode_records, in_place, refs_in, uncovered
+from clearance.planning.ledger import (
+    Place,
+    Record,
+    decode_records,
+    encode_records,
+    in_place,
+    refs_in,
+    uncovered,
+)
 from clearance.planning.ownership import Owner
 from clearance.planning.removal import deletable, sweep
+
+_OBJECTS, _SWITCHING, _BATCH = "objects", "switching", "batch"
 
 
 @dataclass(frozen=True)
@@ -35,15 +44,18 @@ class Entry:
     records: Sequence[Record]
     elsewhere: frozenset[str] = frozenset()
     """The keys of the places that other components have taken over."""
-    heir: inheritance.Heir | None = None
+    is_batched: bool | None = None
+    """None for a component that has gone, whose layout stays."""
+    where: inheritance.StackPlace | None = None
     reply: str = field(default_factory=wire.reply_path)
 
 
 @dataclass(frozen=True)
 class Remembered:
     records: Sequence[Record] = ()
-    foreign: Sequence[Ref] = ()
-    """No longer ours, but the engine would delete them, since a release without ledgers declared them."""
+    resources: Sequence[Place] = ()
+    """After an upgrade, or a switch to a batch: the objects that the state has as resources of their own."""
+    is_batched: bool = False
 
 
 class LedgerProvider(EchoProvider):
@@ -54,11 +66,19 @@ class LedgerProvider(EchoProvider):
     @without_traceback()
     def check(self, _olds: Json, news: Json) -> dynamic.CheckResult:
         entry = wire.unpack(Entry, news["records"])
-        before = Remembered(decode_records(_olds.get("records")))
         is_reachable = isinstance(news["connection"], str)
-        if entry.heir and is_reachable and not _olds.get("records"):
-            reader = Reader(reconnect(news))
-            before = Remembered(*inheritance.inherit(entry.heir, load_domain(entry.domain), reader))
+        where, is_new = entry.where, not _olds.get("records")
+        # The layout is kept here and not on the objects, so that an older state brings its own back.
+        layout = _olds.get("layout", _OBJECTS)
+        is_batched = layout != _OBJECTS if entry.is_batched is None else entry.is_batched
+        is_heir = bool(where and where.predates_ledgers and is_new)
+        before = Remembered(decode_records(_olds.get("records")), is_batched=is_batched)
+        if where and (is_heir or (is_batched and layout != _BATCH and not is_new)):
+            before = replace(before, resources=inheritance.own_resources(where))
+        if where and is_heir and is_reachable:
+            inherited = inheritance.inherit(where, load_domain(entry.domain), Reader(reconnect(news)))
+            before = replace(before, records=inherited)
+        layout = (_SWITCHING if before.resources else _BATCH) if is_batched else _OBJECTS
         rest = uncovered(before.records, entry.records, entry.elsewhere)
         # What cannot be looked for now is forgotten by a later run.
         with suppress(ClearanceError):
@@ -66,7 +86,9 @@ class LedgerProvider(EchoProvider):
                 live = Reader(reconnect(news)).find(refs_in(rest))
                 rest = in_place(rest, live, load_domain(entry.domain).entries)
         wire.send_reply(entry.reply, Remembered, before)
-        return dynamic.CheckResult(news | {"records": encode_records([*entry.records, *rest])}, [])
+        return dynamic.CheckResult(
+            news | {"records": encode_records([*entry.records, *rest]), "layout": layout}, []
+        )
 
     def diff(self, _id: str, _olds: Json, _news: Json) -> dynamic.DiffResult:
         """Forgetting is no change, or the run after a removal would have one."""

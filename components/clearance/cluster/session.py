@@ -1,14 +1,14 @@
 """A `Cluster` once its arguments are known and it has answered."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import pulumi
 
-from clearance.cluster.inheritance import Heir
+from clearance.cluster.inheritance import StackPlace
 from clearance.cluster.model import ClusterConfig
 from clearance.core.findings import Finding
 from clearance.core.redaction import Secrets
@@ -31,17 +31,19 @@ class Session:
     secrets: Secrets
     owner: Owner
     project_dir: Path
-    provider: pulumi.ProviderResource
+    provider: Callable[[], pulumi.ProviderResource]
+    """Starting it takes a second, so it is declared on first use."""
     check: pulumi.Resource
     findings: list[Finding]
     connection: Connection | None
     """None in a preview while the kubeconfig is unknown. So is `api`."""
     api: Api | None
     uid: str | None
-    heir: Heir | None
-    """Set for a stack that a release without ledgers began."""
+    place: StackPlace
     declared: set[str] = field(default_factory=set)
     """The keys of all writes and remote entries on this cluster so far."""
+    batched: set[str] = field(default_factory=set)
+    """Those of them that are in a batch."""
 
     @property
     def is_simulated(self) -> bool:

@@ -28,7 +28,7 @@ class SweepProvider(EchoProvider):
 
 @without_traceback()
 def _swept(props: Json) -> Json:
-    if refs := [Ref.from_json(json.loads(text)) for text in props["deletes"]]:
+    if refs := [Ref.from_json(json.loads(text)) for text in props["deletes"].splitlines()]:
         sweep(reconnect(props), refs, Owner(**json.loads(props["owner"])))
     return dict(props)
 

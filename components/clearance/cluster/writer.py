@@ -22,12 +22,9 @@ from clearance.kube import read_set
 from clearance.kube.api import FIELD_MANAGER
 from clearance.kube.kinds import SECRET, Kind, Ref
 from clearance.kube.metadata import annotations
-from clearance.planning.ownership import OWNER, RESOURCE, contains, patch_mark
+from clearance.planning.ownership import OWNER, RESOURCE, REVISION, contains, patch_mark
 from clearance.planning.plan import DesiredObject, FieldPatch, Mode
 from clearance.planning.settlement import CONTENT, Settlement, marked_fields, marked_manifest
-
-REVISION = "clearance/revision"
-"""Changes when the cluster differs from the plan, so that a plain `up` repairs drift."""
 
 _PROVIDER_HINTS = {
     "pulumi.com/deletionPropagationPolicy": "background",
@@ -53,15 +50,29 @@ class Writer:
         stack, project, self._parent_types, _ = parent_urn.split("::", 3)
         self._urn_prefix = f"{stack}::{project}::"
 
-    def write(
-        self, settled: Settlement, gates: Sequence[pulumi.Resource], remote: Mapping[str, pulumi.Resource]
-    ) -> list[pulumi.CustomResource]:
-        """Each write waits for all `gates`, and for what it names in `after`."""
-        for write in settled.writes:
+    def reserve(self, writes: Sequence[DesiredObject | FieldPatch]) -> None:
+        for write in writes:
             if write.key in self._session.declared:
                 message = "This is declared twice in the program, and each declaration would undo the other."
                 raise ClearanceError(error("cluster.duplicate", write.key, message, "Keep one of the two."))
             self._session.declared.add(write.key)
+
+    def resource_of(self, ref: Ref) -> str:
+        """The object's URN after the project. It is marked with that in a batch too."""
+        return f"{self._parent_types}${_token(ref.kind)}::{self._session.child_name(ref.key)}"
+
+    def release(self, refs: Sequence[Ref], gates: Sequence[pulumi.Resource]) -> list[pulumi.CustomResource]:
+        opts = partial(pulumi.ResourceOptions, parent=self._parent, depends_on=list(gates))
+        return [
+            self._object(DesiredObject(ref, mode=Mode.RELEASE, confidential=True), None, opts())
+            for ref in refs
+        ]
+
+    def write(
+        self, settled: Settlement, gates: Sequence[pulumi.Resource], remote: Mapping[str, pulumi.Resource]
+    ) -> list[pulumi.CustomResource]:
+        """Each write waits for all `gates`, and for what it names in `after`."""
+        self.reserve(settled.writes)
         objects: dict[Ref | str, DesiredObject] = {desired.ref: desired for desired in settled.objects}
         order = TopologicalSorter({ref: desired.after for ref, desired in objects.items()}).static_order()
         earlier: dict[Ref | str, pulumi.Resource] = {**remote}  # type: ignore[dict-item]
@@ -84,8 +95,8 @@ class Writer:
     ) -> pulumi.CustomResource:
         ref, session = desired.ref, self._session
         token, name = _token(ref.kind), session.child_name(ref.key)
-        resource = f"{self._parent_types}${token}::{name}"
-        opts.provider = session.provider
+        resource = self.resource_of(ref)
+        opts.provider = session.provider()
         hidden = "data" if ref.kind == SECRET else "spec" if desired.confidential else None
         if hidden:
             # `kubectl apply` leaves a copy of the content in an annotation.

@@ -35,7 +35,7 @@ class Executor(Protocol):
     async def check(self, name: str, order: Order, waiting: Sequence[PlanLine]) -> Verdict:
         """`waiting` is what a failure leaves undone."""
 
-    async def remember(self, records: Sequence[Record]) -> Sequence[Record]:
+    async def remember(self, records: Sequence[Record], *, is_batched: bool) -> Sequence[Record]:
         """Stores them before anything is written, and returns those of earlier runs."""
 
     async def provision(self, remote: Sequence[Remote]) -> Mapping[str, Json]:
@@ -156,7 +156,7 @@ class _Evaluation:
     async def _recall(self, writes: Writes, settled: Settlement) -> tuple[Sequence[Record], list[Fate]]:
         run = self.run
         current = records_of(settled.writes, writes.remote, self.credentials, self.ruling.held, run)
-        before = await self.executor.remember(current)
+        before = await self.executor.remember(current, is_batched=self.plan.is_batched)
 
         def work() -> list[Fate]:
             rest = uncovered(before, current)
@@ -243,7 +243,7 @@ class DryExecutor:
     async def check(self, name: str, order: Order, waiting: Sequence[PlanLine]) -> Verdict:
         return judge(order, {})
 
-    async def remember(self, records: Sequence[Record]) -> Sequence[Record]:
+    async def remember(self, records: Sequence[Record], *, is_batched: bool) -> Sequence[Record]:
         return self._remembered
 
     async def provision(self, remote: Sequence[Remote]) -> Mapping[str, Json]:

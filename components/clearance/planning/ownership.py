@@ -15,6 +15,8 @@ OWNER = "clearance/owner"
 """The annotation that names the project and stack of an object."""
 RESOURCE = "clearance/resource"
 """The object's URN after the project. When the program moves it, the old one becomes an alias."""
+REVISION = "clearance/revision"
+"""Changes when the cluster differs from the plan, so that a plain `up` repairs drift."""
 
 _ADOPT = "Set `adopt: true` in clearance:cluster for one `up` to take it over"
 

@@ -138,5 +138,7 @@ class Plan:
     """Runs in `up`, after the writes and before any removal. An error fails the run."""
     namespace: str | None = None
     """Set if all is delivered to one namespace. A change of it then stops the run."""
+    is_batched: bool = False
+    """One resource stands for all of its objects."""
     is_gate: bool = False
     """It is there to fail, so no error is isolated."""

@@ -1,6 +1,7 @@
 """A removal needs a reason. This is the one place that decides on it, for every domain."""
 
 from collections.abc import Iterable, Mapping, Sequence, Set
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -21,6 +22,7 @@ from clearance.planning.settlement import find_live
 
 _PRUNE = "run one `up` with `prune: true` in clearance:cluster"
 _DELETE_ATTEMPTS = 5
+_AT_ONCE = 16
 
 
 @dataclass(frozen=True)
@@ -177,8 +179,11 @@ def deletable(records: Iterable[Record]) -> list[Ref]:
 def sweep(api: Api, refs: Sequence[Ref], owner: Owner) -> None:
     """Deletes those that carry our mark at the very moment of their deletion."""
     live: Mapping[Ref, Any] = Reader(api).find(refs)
-    for ref in dict.fromkeys(refs):
-        _delete(api, ref, live.get(ref), owner, _DELETE_ATTEMPTS)
+    # Kind by kind, in the order given, so that an identity goes before its Secret.
+    with ThreadPoolExecutor(_AT_ONCE) as pool:
+        for kind in dict.fromkeys(ref.kind for ref in refs):
+            some = dict.fromkeys(ref for ref in refs if ref.kind == kind)
+            list(pool.map(lambda ref: _delete(api, ref, live.get(ref), owner, _DELETE_ATTEMPTS), some))
 
 
 def _delete(api: Api, ref: Ref, live: Any, owner: Owner, attempts: int) -> None:

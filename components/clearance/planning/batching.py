@@ -1,0 +1,68 @@
+"""Writes many objects without the engine's help: only those that differ, side by side."""
+
+import json
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+from clearance.core.errors import ClearanceError
+from clearance.core.findings import Finding, error
+from clearance.core.types import Json
+from clearance.core.unknown import digest, is_unknown
+from clearance.kube import read_set
+from clearance.kube.api import FIELD_MANAGER, Api, ApiError
+from clearance.kube.kinds import Ref
+from clearance.planning.ownership import REVISION, Owner, contains
+from clearance.planning.plan import Mode
+from clearance.planning.settlement import Settlement, marked_manifest
+
+_AT_ONCE = 16
+_APPLY = {"fieldManager": FIELD_MANAGER, "force": "true", "fieldValidation": "Strict"}
+_MOST_FAILURES = 10
+
+Due = tuple[Ref, Json]
+
+
+def due(settled: Settlement, owner: Owner, resource: Callable[[Ref], str]) -> list[Due]:
+    """The manifests to apply. `resource` gives an object's place in the program, for its mark."""
+    found = []
+    for desired in (desired for desired in settled.objects if desired.mode is not Mode.RELEASE):
+        assert not any(isinstance(other, Ref) for other in desired.after), "a batch has no order"
+        live = settled.live.get(desired.ref)
+        manifest = marked_manifest(desired, live, owner, resource(desired.ref))
+        text = json.dumps(manifest, sort_keys=True)
+        if desired.mode is Mode.WRITE:
+            # Without it, a label that is no longer wanted would not count as a difference.
+            manifest["metadata"]["annotations"][REVISION] = digest(text)[:16]
+        if is_unknown(text) or not contains(live, manifest):
+            found.append((desired.ref, manifest))
+    return found
+
+
+def apply_all(api: Api, manifests: Sequence[Due]) -> Iterator[int]:
+    """Yields how many are done. One that the server refuses stops no other, and fails the run at the end."""
+    failures: list[Finding] = []
+    with ThreadPoolExecutor(_AT_ONCE) as pool:
+        try:
+            for count, failure in enumerate(pool.map(partial(_apply, api), manifests), start=1):
+                failures += failure.findings if failure else ()
+                if len(failures) >= _MOST_FAILURES:
+                    break
+                yield count
+        finally:
+            pool.shutdown(cancel_futures=True)
+    if failures:
+        raise ClearanceError(*failures)
+
+
+def _apply(api: Api, item: Due) -> ClearanceError | None:
+    ref, manifest = item
+    try:
+        written = api.apply(ref.path, str(ref), manifest, _APPLY)
+    except ApiError as failure:
+        return failure
+    if written is None:
+        message = "Its namespace does not exist."
+        return ClearanceError(error("cluster.namespace-missing", str(ref), message, "Create it first."))
+    read_set.note_write(ref, written["metadata"])
+    return None
