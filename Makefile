@@ -40,9 +40,10 @@ $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Clearance needs Python 3.11 or later. Try: make PYTHON=python3.12")'
 	$(PYTHON) -m venv .venv
 
-# Without --no-compile, pip spends minutes on cloud SDK modules that are never imported.
+# Without --no-compile, pip spends minutes on cloud SDK modules that are never imported. The import compiles the rest.
 .venv/installed: requirements.txt pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --no-compile --requirement requirements.txt
+	@$(BIN)/python -c "import clearance.cli.check, clearance.program, pulumi.dynamic.__main__, pulumi_kubernetes"
 	@touch $@
 
 .venv/installed-dev: requirements-dev.txt .venv/installed

@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from clearance.stack.size import too_large
 from clearance.cluster.model import ClusterConfig
 from clearance.core.credential import Credential
 from clearance.core.errors import ClearanceError
@@ -77,6 +78,7 @@ def open_stack(file: StackFile, decrypted: Json | None, *, offline: bool) -> tup
     audit = Audit([] if decrypted is not None else _undecrypted(file, ours))
     # A section that is secret as a whole has no shape to check.
     config = parse_stack({key: value for key, value in values.items() if value != UNKNOWN}, file)
+    audit.findings += [file.locate(finding, key) for key, finding in too_large(values)]
     owner = Owner(f"{file.project.name}/{file.name}", config.cluster.adopt)
     run = Run(
         owner=owner,
