@@ -57,7 +57,6 @@ class Promise(RuleBasedStateMachine):
 
     def start(self):
         self.platform = Platform(MemoryApi(kinds=KINDS), self.registry_url)
-        self.platform.manages_iam = True
         self.api = UnreliableApi(self.platform.api)
         self.stack = SimulatedStack(self.api)
 
@@ -74,9 +73,12 @@ class Promise(RuleBasedStateMachine):
         assert self.run_stack() == first
         assert (self.platform.api.objects, set(self.stack.state.remote)) == (before, remote)
 
-    @initialize(on_error=st.sampled_from(["stop", "hold"]))
-    def begin(self, on_error):
+    @initialize(
+        on_error=st.sampled_from(["stop", "hold"]), is_batched=st.booleans(), manages_iam=st.booleans()
+    )
+    def begin(self, on_error, is_batched, manages_iam):
         self.start()
+        self.platform.is_batched, self.platform.manages_iam = is_batched, manages_iam and self.is_simulated
         self.platform.cluster["onError"] = on_error
         self.serial, self.hidden, self.foreign, self.working = 0, set(), False, {}
         for domain in DOMAINS:
@@ -122,6 +124,11 @@ class Promise(RuleBasedStateMachine):
         self.up()
 
     @rule()
+    def switch_the_layout(self):
+        self.platform.is_batched = not self.platform.is_batched
+        self.up()
+
+    @rule()
     def prune_once(self):
         self.platform.cluster["prune"] = True
         self.up()
@@ -132,6 +139,7 @@ class Promise(RuleBasedStateMachine):
         # A held or a kept one stays as it is, so only one that the stack writes is repaired.
         if self._is_looked_after(("gcp", name)) and not self.platform.manages_iam:
             self.platform.edit_by_hand(name)
+            self.working.pop(("gcp", name), None)
             self.up()
 
     @rule()
@@ -191,7 +199,7 @@ class Promise(RuleBasedStateMachine):
                 assert now.get(key) in {old, platform.values[key]} - {None, BROKEN, "x"}, f"{key} was lost"
         for key, value in now.items():
             assert value != "x" and (value != BROKEN or key[0] == "spinnaker"), f"{key} landed broken"  # noqa: PT018
-        if self.is_simulated and not self.foreign:
+        if platform.manages_iam and not self.foreign:
             granted = {
                 (e.spec["holder"], e.spec["target"].partition("@")[0])
                 for e in self.stack.state.remote.values()

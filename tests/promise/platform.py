@@ -108,6 +108,7 @@ class Platform:
                 "pool": FLEET,
                 "namespaces": [where("gcp")],
                 "manageIam": self.manages_iam,
+                "batch": self.is_batched,
                 "allowedServiceAccounts": {"*": ["*@acme-prod.iam.gserviceaccount.com"]},
                 "workloads": [here | {"name": n, "serviceAccount": _address(v)} for n, v in declared("gcp")],
             },
@@ -129,6 +130,7 @@ class Platform:
         }
 
     manages_iam = False
+    is_batched = False
 
     def delivered(self):
         """The value that each consumer has now."""

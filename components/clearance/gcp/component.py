@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, cast
 
 import pulumi
@@ -86,6 +87,8 @@ class GcpWorkloadIdentity(PlannedComponent[WorkloadIdentityConfig]):
         cluster: Cluster,
         pool: Pool | PoolArgs | PoolSettings | None = None,
         workloads: Sequence[Workload | WorkloadArgs] = (),
+        workloads_file: str | Path | None = None,
+        batch: bool = False,
         discover: bool = False,
         namespaces: Sequence[pulumi.Input[str]] | None = None,
         allowed_service_accounts: Mapping[str, Sequence[pulumi.Input[str]]] | None = None,
@@ -107,6 +110,8 @@ class GcpWorkloadIdentity(PlannedComponent[WorkloadIdentityConfig]):
             opts,
             pool=pool,
             workloads=workloads,
+            workloads_file=workloads_file,
+            batch=batch,
             discover=discover,
             namespaces=namespaces,
             allowed_service_accounts=allowed_service_accounts,

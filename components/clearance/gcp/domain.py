@@ -3,6 +3,7 @@
 from dataclasses import replace
 from functools import partial
 
+from clearance.core.findings import warning
 from clearance.core.unknown import UNKNOWN
 from clearance.gcp.decide import issuer, remembered
 from clearance.gcp.decide.identities import decide
@@ -12,13 +13,27 @@ from clearance.gcp.model.names import respellings
 from clearance.gcp.model.pool import IdentityPoolConfig, Pool
 from clearance.gcp.prove import proof, publication, recall
 from clearance.gcp.read.observe import Observation, observe
+from clearance.gcp.read.workloads_file import WorkloadsFile
 from clearance.kube.issuer import read_issuer
 from clearance.planning.domain import Domain
 from clearance.planning.plan import Plan, Ruling
 from clearance.planning.run import Run
 
+_MANY_OBJECTS = 300
+
 
 def plan(config: WorkloadIdentityConfig, run: Run) -> Plan:
+    file = WorkloadsFile(config, run.project_dir)
+    planned = _plan(config.model_copy(update={"workloads": file.config.workloads}), run)
+    findings = list(planned.findings)
+    if len(planned.credentials) > _MANY_OBJECTS and not config.batch:
+        message = f"It has over {_MANY_OBJECTS} workloads, and an update's time grows with their square."
+        findings.append(warning("gcp.batch", KEY, message, "Set `batch: true`."))
+    credentials = [replace(c, findings=tuple(map(file.located, c.findings))) for c in planned.credentials]
+    return replace(planned, findings=findings, credentials=credentials, is_batched=config.batch)
+
+
+def _plan(config: WorkloadIdentityConfig, run: Run) -> Plan:
     if isinstance(config, GcpConfig) and config.identity_pool:
         return _plan_with_pool(config, config.identity_pool, run)
     return _plan_workloads(config, observe(config, run), run)

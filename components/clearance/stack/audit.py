@@ -6,7 +6,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from clearance.stack.size import too_large
 from clearance.cluster.model import ClusterConfig
 from clearance.core.credential import Credential
 from clearance.core.errors import ClearanceError
@@ -29,6 +28,7 @@ from clearance.planning.removal import aftermath, staying_places
 from clearance.planning.run import Run
 from clearance.stack.config import DOMAINS, NAMESPACE, StackConfig, parse_stack
 from clearance.stack.file import StackFile
+from clearance.stack.size import too_large
 
 Ledgers = Mapping[str, Sequence[Record]]
 """By domain, what the stack has delivered. Without them, no removal can be foreseen."""

@@ -140,6 +140,10 @@ class WorkloadIdentityConfig(ConfigModel):
     """Default: the fleet pool in skiperator's settings in the cluster."""
     workloads: tuple[Workload, ...] = ()
     """The workloads that the stack declares."""
+    workloads_file: Known | None = None
+    """A YAML or JSON list of further workloads, for more than a stack file can hold (about 1,000)."""
+    batch: bool = False
+    """Write all objects through one resource, which is far faster from some hundred on."""
     discover: bool = False
     """Also take every skiperator Application that has `spec.gcp.auth`."""
     namespaces: tuple[Namespace, ...] | None = None
