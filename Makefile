@@ -43,7 +43,7 @@ $(BIN)/pip:
 # Without --no-compile, pip spends minutes on cloud SDK modules that are never imported. The import compiles the rest.
 .venv/installed: requirements.txt pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --no-compile --requirement requirements.txt
-	@$(BIN)/python -c "import clearance.cli.check, clearance.program, pulumi.dynamic.__main__, pulumi_kubernetes"
+	@$(BIN)/python -c "import clearance.cli.check, clearance.program, pulumi.dynamic, pulumi_kubernetes"
 	@touch $@
 
 .venv/installed-dev: requirements-dev.txt .venv/installed

@@ -43,7 +43,7 @@ def _allowed(props: Json) -> Json:
 class Batch(dynamic.Resource, module="clearance", name="Batch"):
     def __init__(self, name: str, key: str, writes: int, opts: pulumi.ResourceOptions) -> None:
         """`key` tells it from the program's other batches."""
-        self._reply = wire.reply_path()
+        self._reply = wire.reply_address()
         props: dict[str, Any] = {"name": key, "writes": writes, "reply": self._reply}
         super().__init__(BatchProvider(), name, props, opts)
 

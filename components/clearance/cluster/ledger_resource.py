@@ -47,7 +47,7 @@ class Entry:
     is_batched: bool | None = None
     """None for a component that has gone, whose layout stays."""
     where: inheritance.StackPlace | None = None
-    reply: str = field(default_factory=wire.reply_path)
+    reply: str = field(default_factory=wire.reply_address)
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ class Envelope:
     """What a failure leaves undone."""
     first_memory: Json = field(default_factory=dict)
     """For a check that is not in the state yet."""
-    reply: str = field(default_factory=wire.reply_path)
+    reply: str = field(default_factory=wire.reply_address)
 
 
 class CheckProvider(dynamic.ResourceProvider):
