@@ -84,7 +84,6 @@ def test_the_grant_goes_with_the_application(cluster):
     assert cluster.granted() == set()
 
 
-@pytest.mark.xfail(reason="the ledger drops a credential that has no object of ours")
 def test_the_grants_outlast_a_typo_in_namespaces(cluster):
     cluster.run_skiperator()
     cluster.up()

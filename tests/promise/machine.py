@@ -158,6 +158,7 @@ class Promise(RuleBasedStateMachine):
     @rule(domain=domains, name=names, gone=names, writes=st.integers(0, 4))
     def a_run_is_killed(self, domain, name, gone, writes):
         self.platform.remove(domain, gone)
+        self.working.pop((domain, gone), None)
         self.platform.set(domain, name, self._fresh())
         self.api.writes_left = writes
         self.up()

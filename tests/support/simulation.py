@@ -4,7 +4,7 @@ Like the engine, it deletes the patches and remote entries that a run leaves out
 """
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from clearance.core import wire
@@ -18,7 +18,7 @@ from clearance.kube.reader import Reader
 from clearance.planning import batching
 from clearance.planning.domain import load_domain
 from clearance.planning.evaluate import at_once, evaluate
-from clearance.planning.ledger import in_place, refs_in, uncovered
+from clearance.planning.ledger import uncovered
 from clearance.planning.ownership import Owner
 from clearance.planning.plan import Mode
 from clearance.planning.removal import (
@@ -27,6 +27,7 @@ from clearance.planning.removal import (
     fates_without_a_plan,
     holding,
     staying_places,
+    still_remembered,
     sweep,
 )
 from clearance.planning.run import Run, Stage
@@ -75,14 +76,14 @@ class MemoryExecutor:
         before = self.state.ledgers.get(self.domain, [])
         rest = uncovered(before, records, elsewhere)
         if rest and self.run.reader:
-            live = Reader(self.run.reader.api).find(refs_in(rest))
-            rest = in_place(rest, live, load_domain(self.domain).entries)
+            run = replace(self.run, reader=Reader(self.run.reader.api))
+            rest = still_remembered(rest, load_domain(self.domain), run)
         self.state.ledgers[self.domain] = [*records, *rest]
         return before
 
     async def provision(self, remote):
         for entry in remote:
-            self.declared.add((self.domain, entry.key))
+            self.declared.add(entry.key)
             self.state.remote[self.domain, entry.key] = entry
         return {e.key: {name: _guid(f"{e.key} {name}") for name in e.outputs} for e in remote}
 
@@ -179,7 +180,7 @@ class SimulatedStack:
             if live and not is_retained and annotations(live).get(name, holder) == holder:
                 patching.write(self.api, ref, patching.removal(fields, {}))
             del self.state.patches[key]
-        self.state.remote = {k: e for k, e in self.state.remote.items() if k in declared or e.retain}
+        self.state.remote = {k: e for k, e in self.state.remote.items() if e.key in declared or e.retain}
 
 
 def _guid(text):

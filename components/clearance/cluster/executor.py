@@ -115,7 +115,7 @@ class PulumiExecutor:
             self.remote[entry.key] = import_module(f"clearance.{self.domain.name}.cloud").register(
                 entry, scope
             )
-            self.session.declared.add(f"{self.domain.name}:{entry.key}")
+            self.session.declared.add(entry.key)
         wanted = {e.key: {name: getattr(self.remote[e.key], name) for name in e.outputs} for e in remote}
         ids: dict[str, Json] = await Inputs().resolve(wanted)
         return ids
@@ -134,9 +134,7 @@ class PulumiExecutor:
         """A batch need not declare an object to keep it."""
         session, writes = self.session, holding(records)
         settled = await asyncio.to_thread(settle, writes, session.run(self.inputs.secrets))
-        await self.provision(
-            [e for e in writes.remote if f"{self.domain.name}:{e.key}" not in session.declared]
-        )
+        await self.provision([e for e in writes.remote if e.key not in session.declared])
         settled = replace(settled, objects=[]) if self.remembered.is_batched else settled
         self.written += (await self._writer()).write(settled, self.gates, self.remote)
 

@@ -202,5 +202,5 @@ def report(findings: Sequence[Finding], lines: Sequence[PlanLine], resource: pul
 def _ledger(session: Session, slot: str, entry: Entry, opts: pulumi.ResourceOptions) -> Ledger:
     """A child of the cluster, so that it outlives its component."""
     opts.parent, opts.retain_on_delete = session.resource, session.config.retain
-    entry = replace(entry, where=replace(session.place, slot=slot))
+    entry = replace(entry, prune=session.config.prune, where=replace(session.place, slot=slot))
     return Ledger(session.child_name(slot), entry, session.stored_with_owner(), opts)

@@ -9,6 +9,7 @@ import json
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 import pulumi
@@ -26,12 +27,11 @@ from clearance.planning.ledger import (
     Record,
     decode_records,
     encode_records,
-    in_place,
-    refs_in,
     uncovered,
 )
 from clearance.planning.ownership import Owner
-from clearance.planning.removal import deletable, sweep
+from clearance.planning.removal import deletable, still_remembered, sweep
+from clearance.planning.run import Run, Stage
 
 _OBJECTS, _SWITCHING, _BATCH = "objects", "switching", "batch"
 
@@ -46,6 +46,7 @@ class Entry:
     """The keys of the places that other components have taken over."""
     is_batched: bool | None = None
     """None for a component that has gone, whose layout stays."""
+    prune: bool = False
     where: inheritance.StackPlace | None = None
     reply: str = field(default_factory=wire.reply_address)
 
@@ -83,8 +84,9 @@ class LedgerProvider(EchoProvider):
         # What cannot be looked for now is forgotten by a later run.
         with suppress(ClearanceError):
             if rest and is_reachable:
-                live = Reader(reconnect(news)).find(refs_in(rest))
-                rest = in_place(rest, live, load_domain(entry.domain).entries)
+                owner, reader = Owner(**json.loads(news["owner"])), Reader(reconnect(news))
+                run = Run(owner=owner, project_dir=Path(), stage=Stage.UP, reader=reader, prune=entry.prune)
+                rest = still_remembered(rest, load_domain(entry.domain), run)
         wire.send_reply(entry.reply, Remembered, before)
         return dynamic.CheckResult(
             news | {"records": encode_records([*entry.records, *rest]), "layout": layout}, []

@@ -52,4 +52,4 @@ def _waive(finding: Finding, waiver: Waiver | None, today: date) -> Finding:
     if waiver.until < today:
         return replace(finding, message=f"{finding.message} Its waiver ended on {waiver.until}.")
     message = f"{finding.message} Waived until {waiver.until}: {waiver.reason}"
-    return replace(finding, severity=Severity.WARNING, message=message)
+    return replace(finding, severity=Severity.WARNING, message=message, isolated=False)

@@ -11,6 +11,7 @@ from typing import Any
 
 import yaml
 
+from clearance.core import named_files
 from clearance.core.errors import ClearanceError
 from clearance.core.findings import Finding, Location, Severity
 from clearance.core.types import KeyPath, follow
@@ -81,6 +82,7 @@ class Document:
 
 def read_bytes(path: Path) -> bytes:
     """A file that the user named, up to the size limit."""
+    named_files.note(path)
     try:
         with path.open("rb") as file:
             content = file.read(MAX_BYTES + 1)

@@ -186,6 +186,7 @@ class _Evaluation:
             probe = await self.executor.offload(lambda: proof(self.ruling))
             verdict = await self.executor.check("proof", self._order([], probe), waiting)
             self._take(verdict)
+            self.ruling = replace(self.ruling, findings=tuple(self.findings))
             self._hold(verdict.rejected & self.delivered)
         writes, settled = await self._settle()
         # What the proof has held goes on declaring its old grants, or this very run would revoke them.

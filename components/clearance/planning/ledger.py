@@ -114,16 +114,20 @@ def uncovered(
     rest = []
     for record in old:
         places = [p for p in record.places if p.shared or not (p.retain or p.key in taken)]
-        remote = record.remote if places else ()
         if successor := current.get(record.subject):
             own, keys = {p.key for p in successor.places}, {entry.key for entry in successor.remote}
-            places = [place for place in places if place.key not in own]
-            remote = () if successor.is_settled else tuple(e for e in record.remote if e.key not in keys)
-        elif any(place.shared for place in places):
+            left = replace(record, places=tuple(p for p in places if p.key not in own), remote=())
+            former = () if successor.is_settled else tuple(e for e in record.remote if e.key not in keys)
+            rest += [left] * bool(left.places)
+            rest += [replace(record, places=(), source=None, remote=former)] * bool(former)
+        elif places:
             # An entry that is kept follows its file to a new object.
-            places = list({place.key: place for place in (*places, *unnamed)}.values())
-        if places or remote:
-            rest.append(replace(record, places=tuple(places), remote=remote))
+            followed = unnamed if any(place.shared for place in places) else ()
+            rest.append(replace(record, places=tuple({p.key: p for p in (*places, *followed)}.values())))
+        elif record.source and all(place.retain for place in record.places):
+            # Someone else writes its object, and only the grants are ours.
+            remote = tuple(entry for entry in record.remote if not entry.retain)
+            rest += [replace(record, places=(), remote=remote)] * bool(remote)
     return rest
 
 

@@ -78,7 +78,7 @@ class Remote:
     """One resource outside Kubernetes, which `register` in the domain's `cloud` module makes."""
 
     key: str
-    """Unique in its domain, and the same on every run."""
+    """Unique on its cluster, and the same on every run."""
     spec: Json = field(repr=False)
     """All that `register` needs. The ledger keeps it to declare it again, so it has no password."""
     credentials: tuple[str, ...] = ()
@@ -100,7 +100,7 @@ class Ruling:
     held: Set[str] = frozenset()
     """The credentials that stay as they are in the cluster, also those that the plan no longer has."""
     findings: Sequence[Finding] = ()
-    """Those of the first check, after waivers."""
+    """Those of the checks so far, after waivers."""
     result: Json = field(default_factory=dict)
     """The probe's."""
     ids: Mapping[str, Json] = field(default_factory=dict)

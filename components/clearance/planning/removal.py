@@ -40,7 +40,7 @@ def decide_fates(
     """`leftovers` were delivered by earlier runs, are still in the cluster, and are not in this plan."""
     successors = {record.subject: record for record in current}
     fates = []
-    for record in (record for record in leftovers if record.places):
+    for record in (record for record in leftovers if record.places or record.source):
         if successor := successors.get(record.subject):
             fates += _left_behind(record, successor, is_held=record.subject in held)
         else:
@@ -53,11 +53,18 @@ def fates_without_a_plan(
 ) -> list[Fate]:
     """For a component that has left the program. What another has taken over is that one's business."""
     rest = [
-        replace(record, places=tuple(place for place in record.places if place.key not in declared))
+        replace(record, places=free)
         for record in uncovered(remembered, ())
+        if (free := tuple(place for place in record.places if place.key not in declared)) or not record.places
     ]
     leftovers = in_place(rest, find_live(refs_in(rest), run), domain.entries)
     return decide_fates(leftovers, (), frozenset(), domain, run)
+
+
+def still_remembered(rest: Sequence[Record], domain: Domain[Any], run: Run) -> list[Record]:
+    """What a ledger carries over. Grants leave no trace in the cluster, so they are forgotten as they go."""
+    found = in_place(rest, find_live(refs_in(rest), run), domain.entries)
+    return [r for r in found if r.places or not r.source or not _missing(r, domain, run).goes]
 
 
 def _left_behind(record: Record, successor: Record, *, is_held: bool) -> list[Fate]:
@@ -118,26 +125,27 @@ class Aftermath:
 
 
 def aftermath(fates: Sequence[Fate], declared: Set[str], staying: Set[str]) -> Aftermath:
-    """`declared` are the keys of all writes, and `staying` those of the places of all fates that stay."""
+    """`declared` are the keys of all writes and remote entries, and `staying` those of the kept places."""
     after = Aftermath()
     for fate in fates:
         record = fate.record
         free = tuple(p for p in record.places if p.key not in declared)
         going = [p for p in free if fate.goes and p.key not in staying and not p.retain]
-        if free and not fate.goes:
+        has_only_grants = not record.places and any(entry.key not in declared for entry in record.remote)
+        if (free or has_only_grants) and not fate.goes:
             after.kept.append(replace(record, places=free))
         after.doomed += [p.ref for p in reversed(going) if record.is_swept and not p.purpose]
         if not (fate.reason and record.label):
             continue
         is_rewritten = any(p.shared and p.key in declared for p in record.places)
-        if fate.goes and (going or is_rewritten):
+        if fate.goes and (going or is_rewritten or has_only_grants):
             revoked = [
                 f"revokes {entry.label}"
                 for entry in record.remote
                 if entry.label and not (entry.retain or entry.is_secret)
             ]
             after.lines.append(PlanLine(Mark.REMOVED, record.label, "; ".join([fate.reason, *revoked])))
-        elif not fate.goes and (free or is_rewritten):
+        elif not fate.goes and (free or is_rewritten or has_only_grants):
             _say_that_it_stays(fate, after)
         elif any(p.shared and p.key in staying for p in free):
             remedy = "Bring the section back, with an empty list, so that the file is written without it."

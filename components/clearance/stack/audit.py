@@ -150,7 +150,7 @@ def audit_domain(domain: Domain[Any], config: Any, run: Run, remembered: Sequenc
             )
     except ClearanceError as failure:
         return Audit(fatal=run.secrets.redact(failure.findings))
-    declared = {write.key for write in outcome.settled.writes}
+    declared = {w.key for w in outcome.settled.writes} | {entry.key for entry in outcome.writes.remote}
     after = aftermath(outcome.fates, declared, staying_places(outcome.fates)).redacted(run.secrets)
     findings = [*run.secrets.redact(unread), *outcome.verdict.findings, *outcome.notices, *after.findings]
     return Audit(findings, [], list(outcome.verdict.credentials), [*outcome.lines, *after.lines])

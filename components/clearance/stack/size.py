@@ -19,7 +19,7 @@ def too_large(values: Json) -> Iterator[tuple[str, Finding]]:
     }
     if (size := sum(sizes.values()) + sum(map(len, sizes))) > _NEAR * _MOST_BYTES:
         largest = max(sizes, key=sizes.__getitem__)
-        message = f"The config takes about {size // 1024} KiB. Past 128 KiB, Pulumi cannot start the program on Linux."
+        message = f"The config takes about {size // 1024} KiB. Past 128, Pulumi cannot start the program."
         remedy = (
             "Move `workloads` to a file, and name it in `workloadsFile`."
             if largest == "clearance:gcp"
