@@ -139,8 +139,8 @@ class Estate:
         data = {f"azure.azureoperator.{key}": value for key, value in values.items()}
         self.admin.apply(secret(self.org, f"credential-{name}", data, labels))
 
-    def azure_cluster(self, name, identity=None):
-        spec = {"location": "westeurope", "subscriptionID": SUBSCRIPTION}
+    def azure_cluster(self, name, identity=None, **spec):
+        spec |= {"location": "westeurope", "subscriptionID": SUBSCRIPTION}
         if identity:
             spec["identityRef"] = {"kind": "AzureClusterIdentity", "name": identity, "namespace": self.org}
         labels = {"giantswarm.io/organization": self.organization}

@@ -9,9 +9,18 @@ import yaml
 
 from clearance.core.yamlfile import load_mapping
 from clearance.core.yamlscalars import Dialect
+from clearance.gcp import export as gcp_export
+from clearance.gcp import survey as gcp_survey
+from clearance.gcp.model.config import GcpConfig
 from clearance.inventory.stack_text import stack_text
 from clearance.kube.connection import Connection
+from clearance.kube.issuer import Issuer
+from clearance.kube.memory import MemoryApi
+from clearance.kube.reader import Reader
 from clearance.planning.export import Export
+from clearance.planning.ownership import Owner
+from clearance.planning.run import Run
+from clearance.planning.survey import Search
 from clearance.sandbox.world import manifest, secret
 from clearance.spinnaker.decide.translation import translated, unsealed
 from clearance.spinnaker.model.config import AccountConfig
@@ -133,6 +142,22 @@ def test_hidden_broken_and_untrusted_accounts_stay_as_they_are(estate, tmp_path)
         "revoked": {"failOnError": False},
     }
     assert stack_on(estate).up(**sections).outputs["spinnaker"]["accounts"] == ["good", "mounted", "revoked"]
+
+
+@pytest.mark.parametrize(("count", "is_batched"), [(300, False), (301, True)])
+def test_gke_annotations_get_the_issuers_pool_and_many_get_a_batch(count, is_batched, monkeypatch, tmp_path):
+    issuer = "https://container.googleapis.com/v1/projects/acme-prod/locations/europe-north1/clusters/oslo"
+    monkeypatch.setattr(gcp_survey, "read_issuer", lambda *_: Issuer(issuer, ()))
+    accounts = [manifest("v1", "ServiceAccount", "shop", f"app-{index}") for index in range(count)]
+    for account in accounts:
+        account["metadata"]["annotations"] = {"iam.gke.io/gcp-service-account": address("cart")}
+    api = MemoryApi(accounts)
+    export = gcp_export.export(
+        Search(Run(owner=Owner(""), project_dir=tmp_path, reader=Reader(api))), can_seal=False
+    )
+    config = GcpConfig.model_validate(export.section)
+    assert (config.pool.type, config.pool.workload_identity_pool) == ("gke", "acme-prod.svc.id.goog")
+    assert (len(config.workloads), config.batch, export.adopts) == (count, is_batched, True)
 
 
 def test_no_section_is_written_from_a_partial_view(estate, tmp_path):

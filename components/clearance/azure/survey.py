@@ -4,11 +4,18 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from statistics import mode
 from typing import get_args
 
 from clearance.azure.decide.identity import SOURCE, is_operators
 from clearance.azure.domain import DOMAIN
-from clearance.azure.model.config import AllowedNamespaces, AzureConfig, IdentityConfig, IdentityType
+from clearance.azure.model.config import (
+    AllowedNamespaces,
+    AzureConfig,
+    Environment,
+    IdentityConfig,
+    IdentityType,
+)
 from clearance.azure.model.guids import is_guid
 from clearance.azure.model.kinds import CLUSTER_KINDS, IDENTITY, SECRET_KEY
 from clearance.azure.read import legacy, usage
@@ -25,6 +32,8 @@ from clearance.planning.survey import Search, Sighting, notes
 
 # CAPZ's older name for the same thing.
 _TYPES = {name: name for name in get_args(IdentityType)} | {"ManualServicePrincipal": PASSWORD}
+_CLOUDS: dict[str, Environment] = {name: name for name in get_args(Environment)}
+_PUBLIC: Environment = "AzurePublicCloud"
 
 
 @dataclass(frozen=True)
@@ -70,7 +79,8 @@ def survey(search: Search) -> Iterator[Sighting]:
     users = defaultdict(list)
     for cluster in clusters:
         users[cluster.identity].append(str(cluster.ref))
-    judged = _examine(search, [_as_declared(f.ref, f.sign_in, f.allowed) for f in identities if not f.fault])
+    declared = [(_as_declared(f.ref, f.sign_in, f.allowed), users[f.ref]) for f in identities if not f.fault]
+    judged = _examine(search, declared, clusters)
     for found in identities:
         credential = judged.get(str(found.ref)) or _unexamined(found.ref, found.spec.client_id, found.fault)
         is_wanted = users[found.ref] or usage.is_claimed(found.live)
@@ -137,8 +147,11 @@ def _legacy_secrets(
 ) -> Iterator[Sighting]:
     secrets = {ref: legacy.read_secret(live, ref) for ref, live in legacy_secrets(search).items()}
     readable = {ref: read for ref, read in secrets.items() if isinstance(read, legacy.Legacy)}
-    judged = _examine(search, [_as_declared(ref, read.credential, None) for ref, read in readable.items()])
     users = _legacy_users(search, clusters) if secrets else {}
+    declared = [
+        (_as_declared(ref, read.credential, None), users.get(ref, [])) for ref, read in readable.items()
+    ]
+    judged = _examine(search, declared, clusters)
     copies = {(f.ref.name, f.spec.client_id) for f in identities if f.is_migrated}
     for ref, read in secrets.items():
         if isinstance(read, Finding):
@@ -190,13 +203,26 @@ def _as_declared(ref: Ref, sign_in: SignIn, allowed: AllowedNamespaces | None) -
     )
 
 
-def _examine(search: Search, identities: Sequence[IdentityConfig]) -> Mapping[str, Credential]:
-    config = AzureConfig.model_construct(
-        identities=tuple(identities),
-        namespaces=tuple(search.namespaces) or None,
-        verify=not search.run.offline,
-    )
-    return search.examine(DOMAIN, config) if identities else {}
+def _examine(
+    search: Search,
+    identities: Sequence[tuple[IdentityConfig, Sequence[str]]],
+    clusters: Sequence[AzureCluster],
+) -> Mapping[str, Credential]:
+    """Each comes with its users, and is tried in their cloud. One without any, in that of most clusters."""
+    clouds = {str(cluster.ref): _CLOUDS.get(cluster.spec.azure_environment, _PUBLIC) for cluster in clusters}
+    usual, by_cloud = mode(list(clouds.values()) or [_PUBLIC]), defaultdict(list)
+    for identity, users in identities:
+        by_cloud[clouds[users[0]] if users else usual].append(identity)
+    credentials: dict[str, Credential] = {}
+    for cloud, group in by_cloud.items():
+        config = AzureConfig.model_construct(
+            identities=tuple(group),
+            namespaces=tuple(search.namespaces) or None,
+            verify=not search.run.offline,
+            environment=cloud,
+        )
+        credentials |= search.examine(DOMAIN, config)
+    return credentials
 
 
 def _unexamined(ref: Ref, client_id: str, fault: Finding | None) -> Credential:

@@ -29,6 +29,10 @@ def survey(search: Search) -> Iterator[Sighting]:
     secrets = {str(ref): ref for ref in snapshot.secrets}
     for subject, credential in credentials.items():
         secret, leaf = secrets.get(subject), found.reports[subject].leaf
+        homes = {ref.namespace for ref in filter(None, (secret, *found.users.get(subject, ())))}
+        # The router's default certificate is read wherever the search is.
+        if search.namespaces and homes.isdisjoint(search.namespaces):
+            continue
         pods = mounted.get(secret) if secret else None
         yield Sighting(
             credential=replace(

@@ -1,5 +1,6 @@
 """`clearance inventory`."""
 
+import gc
 import sys
 from collections.abc import Sequence
 
@@ -76,6 +77,8 @@ def inventory(
         raise click.UsageError("A stack has its own cluster, namespaces and trust.")
     if contexts and all_contexts:
         raise click.UsageError("Give either --context or --all-contexts.")
+    # Nearly all that is read lives to the end, so looking for garbage often only costs time.
+    gc.set_threshold(100_000)
     from clearance.inventory import clusters, report
 
     scope = clusters.Scope(namespaces=namespaces, verify=verify, trust=trust)
