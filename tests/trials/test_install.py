@@ -1,9 +1,9 @@
 """`clearance demo` as a new user gets it."""
 
-import site
 import subprocess
 import sys
 import sysconfig
+from pathlib import Path
 
 import pytest
 
@@ -23,7 +23,7 @@ def test_the_demo_runs_from_a_wheel_outside_the_checkout(tmp_path):
     run(python, "-m", "pip", "install", "--no-deps", REPOSITORY)
     # The dependencies are borrowed, since installing the cloud SDKs again would take minutes.
     packages = sysconfig.get_path("purelib", vars={"base": tmp_path / "venv"})
-    (tmp_path / packages / "borrowed.pth").write_text(site.getsitepackages()[0])
+    (tmp_path / packages / "borrowed.pth").write_text(str(Path(pytest.__file__).parents[1]))
     assert run(python, "-c", "import clearance; print(clearance.__file__)").startswith(packages)
 
     story = run(tmp_path / "venv/bin/clearance", "demo")

@@ -70,7 +70,7 @@ def _migrating(search: Search) -> Export:
     if not clusters:
         return Export(left_out=refusals)
     used = [identities[change.target] for change in clusters if change.target]
-    taken = sorted({str(ref) for identity in used for ref in (identity.ref, identity.source)})
+    taken = sorted({str(i.source) for i in used} | {str(i.ref) for i in used if i.ref in seen.objects})
     section = {"clusters": [_listed(change.ref) for change in clusters]} if refusals else {"discover": True}
     return Export(section, taken=taken, left_out=refusals)
 

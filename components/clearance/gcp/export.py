@@ -10,7 +10,7 @@ from clearance.core.findings import Finding
 from clearance.core.types import Json, KeyPath
 from clearance.core.unknown import is_unknown
 from clearance.gcp.decide import federation
-from clearance.gcp.model.config import KEY, GcpConfig, Workload
+from clearance.gcp.model.config import KEY, Workload
 from clearance.gcp.model.pool import Pool
 from clearance.gcp.read import skiperator
 from clearance.gcp.survey import Found, find, settings
@@ -51,7 +51,7 @@ def export(search: Search, *, can_seal: bool) -> Export:
         section["discover"] = True
     if followed and (spared or search.namespaces):
         section["namespaces"] = sorted(followed)
-    if len(taken) > _MOST_UNBATCHED and "batch" in GcpConfig.model_fields:
+    if len(taken) > _MOST_UNBATCHED:
         section["batch"] = True
     if declared:
         section["workloads"] = [_entry(found.workload) for found in declared]
