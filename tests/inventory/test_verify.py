@@ -1,9 +1,8 @@
 """`--verify`, against the loopback clouds."""
 
-from tests.cloud.azure import Azure
-
 from clearance.kube.issuer import read_issuer
 from clearance.sandbox.world import manifest
+from tests.cloud.azure import Azure
 from tests.cloud.fixtures import cloud
 from tests.cloud.google import IMPERSONATOR, Google
 from tests.inventory.estate import CLIENTS, LEGACY_PASSWORD, POOL, PROVIDER, SUBSCRIPTION, TENANT, address
