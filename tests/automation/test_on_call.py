@@ -77,10 +77,21 @@ def test_a_finding_is_told_when_it_comes_and_when_it_goes_and_an_outage_resolves
     ]
 
 
+def test_an_error_that_no_longer_stops_the_run_is_not_new(monitor):
+    monitor.record(result(OUTAGE, succeeded=False))
+    now = monitor.record(result(OUTAGE.isolate()))
+    assert (now.new, now.resolved, len(now.findings)) == ([], [], 1)
+
+
 def test_a_failed_run_names_all_that_stays_missing_and_nothing_that_it_delivered(logged):
     names = [f"account/a{index:02}" for index in range(60)]
     plan = [PlanLine(Mark.ADDED, name, "open to everyone") for name in (*names, "shop/cart")]
-    lines = logged(result(OUTAGE, succeeded=False, plan=plan, done=plan[-1:]))
+    known = [CART, *(Credential(subject=name, kind="account") for name in names)]
+    known += [
+        Credential(subject="live", kind="account", is_live=True),
+        Credential(subject="bad", kind="account", findings=(OUTAGE,)),
+    ]
+    lines = logged(result(OUTAGE, succeeded=False, plan=plan, done=plan[-1:], credentials=known))
     assert lines[1:3] == ["  + shop/cart   open to everyone", "  Not done, because the run failed:"]
     assert f"  Missing from the cluster until a run succeeds: {', '.join(names)}" in lines
 

@@ -3,6 +3,7 @@
 import json
 import re
 import subprocess
+import time
 from contextlib import contextmanager
 
 import psutil
@@ -68,6 +69,19 @@ class Watch:
 
     def is_idle(self):
         return self.events()[-1]["message"].startswith("Watching")
+
+    def rest(self):
+        """Waits for several debounce periods without a run, and gives the events that `next` has not seen."""
+
+        def stays_idle():
+            before = self.events()
+            time.sleep(3)
+            return self.is_idle() and self.events() == before
+
+        wait_for(stays_idle, "the watcher to come to rest", PATIENCE)
+        unseen = self.events()[self._read :]
+        self._read += len(unseen)
+        return unseen
 
     def status(self, path):
         return urllib3.request("GET", self.url + path).status

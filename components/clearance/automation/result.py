@@ -10,7 +10,7 @@ from pulumi import automation
 from clearance.automation import sdk
 from clearance.cluster.inputs import map_leaves
 from clearance.core.credential import Credential
-from clearance.core.findings import Finding
+from clearance.core.findings import Finding, has_error
 from clearance.core.planlines import Mark, PlanLine
 from clearance.kube.read_set import ReadSet
 
@@ -60,6 +60,15 @@ class Result:
         """The changes in `plan` that are still to be made."""
         done = set(self.done)
         return [line for line in self.plan if line.mark is not Mark.HELD and line not in done]
+
+    @property
+    def missing(self) -> list[str]:
+        """After a failure: the credentials that the cluster lacks, through no fault of their own."""
+        if self.succeeded:
+            return []
+        absent = (c for c in self.credentials if c.is_managed and not (c.is_live or has_error(c.findings)))
+        settled = {line.name for line in set(self.plan) - set(self.undone)}
+        return sorted({credential.label or credential.subject for credential in absent} - settled)
 
     def change_summary(self) -> str:
         """Such as `2 create, 1 update`."""

@@ -31,16 +31,17 @@ class Situation:
     def after(self, result: Result) -> "Situation":
         kept = Situation() if result.succeeded else self
         findings = notable(chain(*(_by_topic(kept.findings) | _by_topic(result.findings)).values()))
-        still_open, known = _by_topic(findings), set(self.findings)
+        # An error is the same one whether or not it stops the run.
+        still_open, known = _by_topic(findings), {finding.isolate() for finding in self.findings}
         subjects = {c.label or c.subject: c.subject for c in result.credentials}
         held = {subjects.get(line.name, line.name) for line in result.plan if line.mark is Mark.HELD}
-        undone = {subjects.get(line.name, line.name) for line in result.undone}
+        undone = {subjects.get(name, name) for name in (*result.missing, *(x.name for x in result.undone))}
         return Situation(
             findings=findings,
             credentials={**kept.credentials, **{c.subject: c for c in result.credentials}},
             held=kept.held | held,
             drifted=(kept.drifted | undone) - kept.held - held,
-            new=[finding for finding in findings if finding not in known],
+            new=[finding for finding in findings if finding.isolate() not in known],
             resolved=[f for f in self.findings if (f.subject, f.check) not in still_open],
         )
 

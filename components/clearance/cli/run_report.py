@@ -1,7 +1,7 @@
 """What one run did, as `fleet` and `watch` both tell it."""
 
 from clearance.automation import Result
-from clearance.core.planlines import Mark, render_plan
+from clearance.core.planlines import render_plan
 from clearance.core.report import printable
 from clearance.core.types import Json
 
@@ -18,18 +18,13 @@ def changes(result: Result) -> list[str]:
         undone = set(result.undone)
         lines = render_plan(line for line in result.plan if line not in undone).splitlines()
         lines += ["Not done, because the run failed:", *render_plan(undone).splitlines()] if undone else []
-    # A long plan only counts its additions.
-    if names := missing(result):
+    # The plan may only count them, or lack them if their write was refused.
+    if names := result.missing:
         lines.append(printable(f"{MISSING}: {', '.join(names)}"))
     lines += [printable(f"{c.operation} {c.kind} {c.name}") for c in result.changes[:_CHANGES_SHOWN]]
     if len(result.changes) > _CHANGES_SHOWN:
         lines.append(f"and {len(result.changes) - _CHANGES_SHOWN} more changes")
     return lines
-
-
-def missing(result: Result) -> list[str]:
-    """The credentials that a failed run would have added."""
-    return [line.name for line in result.undone if line.mark is Mark.ADDED and not result.succeeded]
 
 
 def unexplained(result: Result) -> list[str]:

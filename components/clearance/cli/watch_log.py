@@ -100,8 +100,8 @@ def _events(result: Result, now: Situation) -> Iterator[Json]:
     for line in run_report.plan_records(result):
         level = "warning" if line["mark"] == Mark.HELD else "info"
         yield _event("plan", level, "{mark} {name}: {text}".format(**line), **line)
-    if names := run_report.missing(result):
-        yield _event("missing", "error", run_report.MISSING, names=names)
+    if names := result.missing:
+        yield _event("missing", "error", f"{run_report.MISSING}: {', '.join(names)}", names=names)
     for change in run_report.change_records(result):
         yield _event("change", "info", "{operation} {kind} {name}".format(**change), **change)
     for state, findings in (
