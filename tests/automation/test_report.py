@@ -1,11 +1,9 @@
 """What `report: true` tells tenants, on the real API server."""
 
-from dataclasses import replace
 from datetime import timedelta
 
 import pytest
 
-from clearance.azure import report as azure_report
 from clearance.azure.domain import DOMAIN as AZURE
 from clearance.core import clock, journal
 from clearance.core.config import parse
@@ -25,7 +23,6 @@ from tests.support.access import limited_kubeconfig, rule
 from tests.support.sites import Evaluated
 from tests.support.stacks import POOL
 
-AZURE = replace(AZURE, requester=azure_report.requester)
 BAD = "not an address"
 
 

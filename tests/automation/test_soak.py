@@ -182,7 +182,7 @@ def test_a_soak_ends_converged_with_the_right_alerts_and_flat_memory(demo, tmp_p
         expect_alerts(
             query, {("ClearanceCredentialExpired", expired), ("ClearanceCredentialFailing", expired)}
         )
-        assert watch.memory() < memory * 1.15
+        assert watch.memory() < memory * 1.1
 
     assert watch.process.returncode == 0
     assert (demo.workloads(), demo.azure_password()) == ({"tenant": "cart-app"}, "rotated-password")

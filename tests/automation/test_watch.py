@@ -97,6 +97,17 @@ def test_an_expired_watch_lists_again(look, sandbox, site, admin, namespace):
         assert look(server.kubeconfig)() == f"ConfigMap/{namespace}/meanwhile changed"
 
 
+def test_a_young_feed_asks_for_short_watches_so_that_its_threads_end_soon(look, sandbox, site, namespace):
+    site().reader.list(CONFIG_MAP, namespace)
+
+    def refuse_watches(request, forward):
+        return Reply(403, {"code": 403}) if "watch" in request.query else forward()
+
+    with gateway(sandbox, refuse_watches) as server:
+        look(server.kubeconfig)()
+    assert next(int(r.query["timeoutSeconds"]) for r in server.requests if "watch" in r.query) < 30
+
+
 def test_what_may_not_be_watched_is_reported(look, site, admin, namespace):
     site().reader.list(SECRET, namespace)
     assert "answered 403" in look(limited_kubeconfig(admin, namespace))()

@@ -11,8 +11,7 @@ from clearance.kube.kubeconfig import Access, KubeconfigError
 from clearance.kube.read_set import ReadSet, Scope, version
 from clearance.kube.reader import list_all
 
-# The server ends each watch after this long, which bounds the life of a closed feed's threads.
-_WATCH_SECONDS = 60
+_SHORTEST_WATCH_SECONDS, _LONGEST_WATCH_SECONDS = 3, 60
 _UNSERVED_KIND_SECONDS = 60
 _LONGEST_RETRY_SECONDS = 15
 # A role may be granted later, and a token file renewed.
@@ -32,7 +31,7 @@ class ChangeFeed:
     ) -> None:
         self._access, self._read_set = access, read_set
         self._on_change, self._on_blind = on_change, on_blind
-        self._closed = threading.Event()
+        self._closed, self._opened = threading.Event(), time.monotonic()
         self._api: Api | None = None
         self._lock = threading.Lock()
         self._reported: set[tuple[Ref, str]] = set()
@@ -87,14 +86,17 @@ class ChangeFeed:
         """The version to go on from, or None if the watch has expired or was cut short."""
         query = selectors | {"watch": "true", "resourceVersion": since, "allowWatchBookmarks": "true"}
         start = time.monotonic()
-        for event in api.events(scope.kind.path(scope.namespace), scope.kind.name, query, _WATCH_SECONDS):
+        # A closed feed's threads stay until the server ends their watches. If those are no longer than the
+        # feed is old, runs in quick succession pile none up.
+        seconds = min(max(int(start - self._opened), _SHORTEST_WATCH_SECONDS), _LONGEST_WATCH_SECONDS)
+        for event in api.events(scope.kind.path(scope.namespace), scope.kind.name, query, seconds):
             if event["type"] == "ERROR" or self._closed.is_set():
                 return None
             metadata = event["object"]["metadata"]
             since = metadata["resourceVersion"]
             if event["type"] != "BOOKMARK" and scope.covers(ref := scope.kind.ref_of(event["object"])):
                 self._see(ref, None if event["type"] == "DELETED" else metadata)
-        return since if time.monotonic() - start > _WATCH_SECONDS / 2 else None
+        return since if time.monotonic() - start > seconds / 2 else None
 
     def _see(self, ref: Ref, metadata: Json | None) -> None:
         if metadata and self._read_set.knows(ref, metadata):
