@@ -19,7 +19,7 @@ from tests.support.stacks import POOL, credential_file, gcp
 
 pytestmark = pytest.mark.trial
 
-STEP = re.compile(r"(ConfigMap|Secret|Patch) \S+ (creat|updat|delet)(ing|ed)")
+STEP = re.compile(r"(Batch|ConfigMap|Secret|Patch) \S+ (creat|updat|delet)(ing|ed)")
 CRD = Kind("apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions")
 
 
@@ -31,20 +31,21 @@ def await_steps(engine, count):
     raise AssertionError("the update ended early")
 
 
-def test_the_engine_is_killed_at_ten_points(demo):
+@pytest.mark.parametrize(("batch", "steps", "kills"), [(False, 9, 6), (True, 4, 4)], ids=["objects", "batch"])
+def test_the_engine_is_killed_at_ten_points(demo, batch, steps, kills):
     def declare(generation):
         """Each generation updates four workloads, drops two, adds two, and changes the other credentials."""
         names, account = [*"abcd", f"new-{generation}", f"newer-{generation}"], f"account-{generation}"
         [shop] = demo.sections["spinnaker"]["accounts"]
         spinnaker = {"accounts": [shop | {"permissions": {"READ": [account]}}]}
-        demo.configure(gcp=gcp("shop", *names, account=account), spinnaker=spinnaker)
+        demo.configure(gcp=gcp("shop", *names, account=account) | {"batch": batch}, spinnaker=spinnaker)
         demo.rotate_azure_password(f"password-{generation}")
         return dict.fromkeys(names, account)
 
     declare(0)
     demo.project.up()
-    # An update has 11 steps, each with a line when it starts and one when it ends.
-    for generation, point in enumerate(random.Random(9).sample(range(1, 21), 10), start=1):
+    # Each step of an update has a line when it starts and one when it ends.
+    for generation, point in enumerate(random.Random(9).sample(range(1, 2 * steps), kills), start=1):
         wanted = declare(generation)
         with demo.start_up() as engine:
             await_steps(engine, point)
@@ -116,10 +117,11 @@ def test_failed_discovery_and_a_missing_crd_delete_nothing(demo):
     demo.project.up_changes_nothing()
 
 
-def test_someone_edits_and_deletes_between_preview_and_up(demo):
-    demo.configure(gcp=gcp("shop", "edited", "deleted"))
+@pytest.mark.parametrize("batch", [False, True], ids=["objects", "batch"])
+def test_someone_edits_and_deletes_between_preview_and_up(demo, batch):
+    demo.configure(gcp=gcp("shop", "edited", "deleted") | {"batch": batch})
     demo.project.up()
-    demo.configure(gcp=gcp("shop", "edited", "deleted", account="second"))
+    demo.configure(gcp=gcp("shop", "edited", "deleted", account="second") | {"batch": batch})
     demo.project.preview()
     demo.admin.patch(credential_file("shop", "edited"), {"data": {"config": "{}", "theirs": "kept"}})
     demo.admin.patch(CLOUDDRIVER, {"data": {"clouddriver-accounts.yml": None}})
