@@ -1,6 +1,6 @@
-"""Clearance beside a bare Pulumi program, OpenTofu and kubectl, all writing the same ConfigMaps.
+"""Clearance beside OpenTofu, kubectl and an empty Pulumi program, all writing the same ConfigMaps.
 
-python -m benchmarks.scale [WORKLOADS...]
+python -m benchmarks.scale [WORKLOADS...]. The default is 1,000; give 10000 for the long run.
 """
 
 import json
@@ -10,7 +10,7 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -25,27 +25,25 @@ from clearance.planning.plan import Ruling
 from clearance.sandbox.sandbox import Sandbox, throwaway
 from clearance.sandbox.tools import ensure_tools
 from clearance.sandbox.world import manifest
+from tests.gcp.support import CART, workload
 from tests.support.engine import Project
 from tests.support.sites import site_for
-from tests.support.stacks import gcp
+from tests.support.stacks import POOL
 
-SIZES = (100, 1000)
+SIZES = (1000,)
 SHORT_RUNS = 3
+# The default layout is quadratic, so it is measured at the size up to which we advise it.
+UNBATCHED = 300
+# A Google account's policy takes 1,500 members.
+ACCOUNTS, DOMAIN = 20, CART.partition("@")[2]
 TOFU = {"opentofu": ">=1.9", "terraform-provider-kubernetes": ">=3"}
-SKIP_CHECKPOINTS = {"PULUMI_EXPERIMENTAL": "true", "PULUMI_SKIP_CHECKPOINTS": "true"}
-BARE_PROGRAM = """\
-import json, pathlib, pulumi_kubernetes as kubernetes
-
-for item in json.loads(pathlib.Path("objects.json").read_text())["items"]:
-    kubernetes.core.v1.ConfigMap(item["metadata"]["name"], metadata=item["metadata"], data=item["data"])
-"""
+UP, PREVIEW = "pulumi up --yes --skip-preview", "pulumi preview --expect-no-changes"
 COMPARISONS = (
-    ("Clearance: first up", "bare Pulumi: first up"),
-    ("Clearance: first up, no checkpoints", "bare Pulumi: first up, no checkpoints"),
-    ("Clearance: preview", "bare Pulumi: preview"),
-    ("Clearance: first up", "OpenTofu: apply"),
-    ("Clearance: first up", "kubectl apply"),
-    ("Clearance: check", "OpenTofu: plan"),
+    ("batch: first up", ["OpenTofu: apply"]),
+    ("batch: preview", ["OpenTofu: plan"]),
+    ("batch: first up", ["kubectl apply", "empty program: first up"]),
+    ("batch: preview", ["empty program: preview"]),
+    ("batch: check", ["OpenTofu: plan"]),
 )
 
 
@@ -53,7 +51,8 @@ class Race:
     """One size, in one sandbox. Each contender writes to a namespace of its own."""
 
     def __init__(self, sandbox: Sandbox, size: int) -> None:
-        self._sandbox, self._names = sandbox, [f"workload-{index}" for index in range(size)]
+        self._sandbox, self._size = sandbox, size
+        self._runs = SHORT_RUNS if size <= SIZES[0] else 1
         self.seconds: dict[str, float] = {}
         self.python_megabytes: dict[str, float] = {}
 
@@ -84,38 +83,36 @@ class Race:
         )
         self._time("OpenTofu: apply", f"{tofu} apply -auto-approve", folder)
         self._time(
-            "OpenTofu: plan", f"{tofu} plan -refresh=false -detailed-exitcode", folder, runs=SHORT_RUNS
+            "OpenTofu: plan", f"{tofu} plan -refresh=false -detailed-exitcode", folder, runs=self._runs
         )
 
-    def bare_pulumi(self) -> None:
-        def declare(project: Project, namespace: str) -> None:
-            (project.folder / "objects.json").write_text(json.dumps(self._objects(namespace)))
-            project.write_program(BARE_PROGRAM)
+    def empty_program(self) -> None:
+        project = Project(self._sandbox, self._place("empty"))
+        project.write_program("import pulumi\n")
+        self._pulumi("empty program", project)
 
-        self._pulumi("bare Pulumi", declare)
+    def batch(self) -> None:
+        project = Project(self._sandbox, self._place("batch"))
+        (project.folder / "workloads.json").write_text(json.dumps(self._workloads("batch")))
+        project.configure(gcp={"pool": POOL, "batch": True, "workloadsFile": "workloads.json"})
+        self._pulumi("batch", project)
+        self._time("batch: check", "clearance check --stack=test", project.folder, project.env, self._runs)
 
-    def clearance(self) -> None:
-        project = self._pulumi(
-            "Clearance", lambda project, namespace: project.configure(gcp=gcp(namespace, *self._names))
-        )
-        self._time("Clearance: check", "clearance check --stack=test", project.folder, runs=SHORT_RUNS)
-        self._time("Clearance: --help", "clearance --help", project.folder, runs=SHORT_RUNS)
+    def unbatched(self) -> None:
+        if self._size <= SIZES[0]:
+            project = Project(self._sandbox, self._place("unbatched"))
+            project.configure(gcp={"pool": POOL, "workloads": self._workloads("unbatched")[:UNBATCHED]})
+            self._pulumi(f"{UNBATCHED} without a batch", project)
 
-    def _pulumi(self, who: str, declare: Callable[[Project, str], None]) -> Project:
-        for variant, extra in ((", no checkpoints", SKIP_CHECKPOINTS), ("", {})):
-            namespace = f"{who.lower().replace(' ', '-')}-{len(extra)}"
-            project = Project(self._sandbox, self._place(namespace))
-            declare(project, namespace)
-            self._time(
-                f"{who}: first up{variant}",
-                "pulumi up --yes --skip-preview",
-                project.folder,
-                project.env | extra,
-            )
-        self._time(
-            f"{who}: preview", "pulumi preview --expect-no-changes", project.folder, project.env, SHORT_RUNS
-        )
-        return project
+    def _pulumi(self, who: str, project: Project) -> None:
+        self._time(f"{who}: first up", UP, project.folder, project.env)
+        self._time(f"{who}: preview", PREVIEW, project.folder, project.env, self._runs)
+
+    def _workloads(self, namespace: str) -> list[Json]:
+        return [
+            workload(namespace, f"workload-{index}", serviceAccount=f"account-{index % ACCOUNTS}@{DOMAIN}")
+            for index in range(self._size)
+        ]
 
     def _place(self, namespace: str) -> Path:
         self._sandbox.admin().apply(manifest("v1", "Namespace", "", namespace))
@@ -123,7 +120,7 @@ class Race:
         return folder
 
     def _objects(self, namespace: str) -> Json:
-        config = GcpConfig.model_validate(gcp(namespace, *self._names))
+        config = GcpConfig.model_validate({"pool": POOL, "workloads": self._workloads(namespace)})
         wanted = plan(config, site_for(None, self._sandbox.folder)).writes(Ruling()).objects
         items = [
             manifest("v1", "ConfigMap", namespace, item.ref.name, data=item.body["data"]) for item in wanted
@@ -174,14 +171,15 @@ def main() -> None:
         offline_plugin = os.environ.get("CLEARANCE_PLUGIN", "offline") == "offline"
         with throwaway(crds=False, demo_objects=False, offline_plugin=offline_plugin) as sandbox:
             race = Race(sandbox, size)
-            for contender in (race.kubectl, race.opentofu, race.bare_pulumi, race.clearance):
+            for contender in (race.kubectl, race.empty_program, race.batch, race.unbatched, race.opentofu):
                 contender()
         times = [
             (name, f"{seconds:.2f}", f"{race.python_megabytes[name]:.0f}")
             for name, seconds in race.seconds.items()
         ]
         ratios = [
-            (ours, theirs, f"{race.seconds[ours] / race.seconds[theirs]:.2f}") for ours, theirs in COMPARISONS
+            (ours, " + ".join(theirs), f"{race.seconds[ours] / sum(race.seconds[t] for t in theirs):.2f}")
+            for ours, theirs in COMPARISONS
         ]
         print(f"\n{size:,} workloads", render_table(("run", "seconds", "Python MB"), times), sep="\n")
         print(render_table(("run", "against", "ratio"), ratios), flush=True)

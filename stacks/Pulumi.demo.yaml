@@ -8,7 +8,7 @@ config:
         type: Kubernetes
         kubernetes:
           kubeconfigSecret: {name: shop-eu, key: config}
-        permissions: {READ: [dev], WRITE: [ops]}
+        permissions: {READ: [dev, ops], WRITE: [ops]}
         settings: {namespaces: [shop]}
   clearance:gcp:
     pool:

@@ -10,10 +10,12 @@ import pytest
 from filelock import FileLock
 from hypothesis import settings
 
-from clearance.sandbox import world
+from clearance.sandbox import control_plane, world
 from clearance.sandbox.sandbox import Sandbox
 from tests.support.demo import Demo
 from tests.support.engine import Project
+from tests.support.released import RELEASES, Released
+from tests.support.servers import closed_port
 from tests.support.sites import site_for
 
 settings.register_profile("seeded", derandomize=True, max_examples=100, deadline=None, database=None)
@@ -85,6 +87,17 @@ def own_sandbox(tmp_path, offline_plugin):
 @pytest.fixture
 def demo(own_sandbox, tmp_path):
     return Demo(own_sandbox(), tmp_path / "project")
+
+
+@pytest.fixture(params=RELEASES, ids=lambda path: path.name)
+def released(request, own_sandbox, tmp_path, monkeypatch):
+    """A stack whose next run is the first after an upgrade."""
+    # The issuer of the release's pool. Its keys are asked for through a proxy on loopback, which refuses.
+    monkeypatch.setattr(control_plane, "ISSUER", "https://issuer.example.com/oslo")
+    with closed_port() as port:
+        stack = Released(own_sandbox(demo_objects=False), tmp_path / "project", request.param)
+        stack.project.env |= dict.fromkeys(("HTTPS_PROXY", "https_proxy"), f"http://127.0.0.1:{port}")
+        yield stack.restore()
 
 
 @pytest.fixture(scope="session")

@@ -12,7 +12,6 @@ from clearance.kube.metadata import labels
 from clearance.sandbox.world import manifest
 from tests.gcp.support import CART, FLEET, application, plan, workload
 from tests.support.cli import check, of_severity
-from tests.support.released import Released
 from tests.support.simulation import SimulatedStack
 from tests.support.stacks import credential_file, gcp, impersonated
 
@@ -158,15 +157,12 @@ def test_a_batch_through_its_whole_life(project, admin, namespace):
 
 
 @pytest.mark.trial
-def test_a_switch_from_the_releases_state_keeps_every_object_also_if_that_state_comes_back(
-    own_sandbox, tmp_path
-):
-    released = Released(own_sandbox(demo_objects=False), tmp_path / "project").restore()
+def test_a_switch_from_the_releases_state_keeps_every_object_also_if_that_state_comes_back(released):
     project, before = (
         released.project,
         {subject: live["metadata"]["uid"] for subject, live in released.objects().items()},
     )
-    project.pulumi("stack", "export", f"--file={(old := tmp_path / 'old.json')}")
+    project.pulumi("stack", "export", f"--file={(old := project.folder / 'old.json')}")
     section = released.sections["gcp"] | {"batch": True}
 
     # It fails after the ledger has been written, and before any object has left the state.

@@ -10,7 +10,6 @@ from clearance.kube.kinds import Ref
 from tests.support.access import limited_kubeconfig, rule
 from tests.support.demo import CLOUDDRIVER
 from tests.support.engine import REPOSITORY
-from tests.support.released import RELEASES, Released
 
 pytestmark = pytest.mark.trial
 
@@ -64,9 +63,7 @@ def what_pods_see(objects):
     }
 
 
-@pytest.mark.parametrize("fixture", RELEASES, ids=lambda path: path.name)
-def test_an_upgrade_replaces_no_object_and_rolls_no_pod(own_sandbox, tmp_path, fixture):
-    released = Released(own_sandbox(demo_objects=False), tmp_path / "project", fixture).restore()
+def test_an_upgrade_replaces_no_object_and_rolls_no_pod(released):
     project, before, stored = released.project, released.objects(), released.resources()
 
     project.refresh()

@@ -110,6 +110,8 @@ class Writer:
         former = former_resource(ref, live)
         if former and former != resource and session.owner.owns(live):
             opts.aliases = [self._urn_prefix + former]
+            # A renamed `Cluster` is a new provider, so the engine replaces it, and must not delete it last.
+            opts.delete_before_replace = True
         elif desired.mode is Mode.HOLD:
             opts.ignore_changes = ["metadata", *CONTENT]
         if live is None and session.api:

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from clearance.core.findings import Finding
-from clearance.core.unknown import UNKNOWN
+from clearance.core.unknown import UNKNOWN, is_unknown
 
 # Masking shorter values would shred ordinary words, and so give the value away.
 _SHORTEST_MASKED = 4
@@ -40,6 +40,8 @@ class Secrets:
         mask = self.mask
         return [
             replace(f, subject=mask(f.subject), message=mask(f.message), remedy=mask(f.remedy))
+            if self.values or is_unknown(f.subject + f.message + f.remedy)
+            else f
             for f in findings
         ]
 

@@ -6,7 +6,7 @@ from functools import partial
 from clearance.core.findings import warning
 from clearance.core.unknown import UNKNOWN
 from clearance.gcp.decide import issuer, remembered
-from clearance.gcp.decide.identities import decide
+from clearance.gcp.decide.identities import WorkloadWrites, decide
 from clearance.gcp.files import check_files
 from clearance.gcp.model.config import KEY, GcpConfig, WorkloadIdentityConfig
 from clearance.gcp.model.names import respellings
@@ -52,8 +52,12 @@ def plan_pool(config: IdentityPoolConfig, run: Run) -> Plan:
 
 
 def _plan_workloads(config: WorkloadIdentityConfig, seen: Observation, run: Run) -> Plan:
-    writes = partial(decide, config, seen, run)
-    identities = writes(Ruling()).identities
+    first = decide(config, seen, run, Ruling())
+    identities = first.identities
+
+    def writes(ruling: Ruling) -> WorkloadWrites:
+        return decide(config, seen, run, ruling) if config.manage_iam or ruling.held else first
+
     wanted = {key: identity.in_google for key, identity in identities.items()}
     return Plan(
         findings=seen.findings,

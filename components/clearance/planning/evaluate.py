@@ -94,6 +94,7 @@ class _Evaluation:
     """As they were before any waiver."""
     proved: set[str] = field(default_factory=set)
     delivered: set[str] = field(default_factory=set)
+    last: tuple[Writes, Settlement] | None = None
     written: set[Ref] = field(default_factory=set)
 
     async def outcome(self) -> Outcome:
@@ -115,6 +116,9 @@ class _Evaluation:
         checked = len(self.findings)
         self._add([*run.unread, *writes.findings, *settled.findings])
 
+        for again in writes.compared:
+            first = self.credentials[again.subject]
+            self.credentials[again.subject] = replace(first, is_live=again.is_live, changes=again.changes)
         blocked = {f.credential or f.subject for f in self.findings if f.blocks}
         lines = describe(
             (c for c in self.credentials.values() if c.subject not in blocked),
@@ -149,9 +153,12 @@ class _Evaluation:
     async def _settle(self) -> tuple[Writes, Settlement]:
         def work() -> tuple[Writes, Settlement]:
             writes = self.plan.writes(self.ruling)
+            if self.last and self.last[0] is writes and not self.ruling.held:
+                return self.last
             return writes, settle(writes, self.run, self.ruling.held)
 
-        return await self.executor.offload(work)
+        self.last = await self.executor.offload(work)
+        return self.last
 
     async def _recall(self, writes: Writes, settled: Settlement) -> tuple[Sequence[Record], list[Fate]]:
         run = self.run

@@ -119,6 +119,8 @@ class Writes:
     outputs: Json = field(default_factory=dict)
     """The section's stack output. No credentials."""
     findings: Sequence[Finding] = ()
+    compared: Sequence[Credential] = ()
+    """Credentials whose `is_live` and `changes` have come out otherwise against `Ruling.former`."""
     notices: Sequence[Finding] = ()
     """Warnings about this very change. The next run has none, so they are shown but never stored."""
 

@@ -76,7 +76,13 @@ def plan(config: SpinnakerConfig, run: Run, *, writes: bool = True) -> Plan:
         names = {"accounts": sorted(account.name for account in ours)}
         part = delivery_under(ruling).writes(ruling) if delivers else Writes(outputs=names)
         outputs = {"namespace": namespace, "service": service.name if service else "", **part.outputs}
-        return replace(part, objects=[*applied, *part.objects], outputs=outputs)
+        wider = delivery.with_former(ruling)
+        compared = (
+            list(account_credentials(review, ours, wider.live_entries))
+            if delivers and wider.unmounted
+            else []
+        )
+        return replace(part, objects=[*applied, *part.objects], outputs=outputs, compared=compared)
 
     def confirm(confirmation: Confirmation, ruling: Ruling) -> list[Finding]:
         return confirmation.of(delivery_under(ruling).change(ruling))

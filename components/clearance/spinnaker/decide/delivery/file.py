@@ -54,7 +54,7 @@ class Delivery:
 
     def writes(self, ruling: Ruling) -> Writes:
         """A held account keeps the entry that it has, also from a Secret that is no longer mounted."""
-        if (wider := self._with_former(ruling)) is not self:
+        if (wider := self.with_former(ruling)) is not self:
             return wider.writes(ruling)
         entries, data = self._render(ruling.held)
         names = sorted(name_of(entry) for listed in entries.values() for entry in listed)
@@ -76,7 +76,7 @@ class Delivery:
 
     def change(self, ruling: Ruling) -> Change:
         """What `writes` comes to, for whoever confirms it."""
-        if (wider := self._with_former(ruling)) is not self:
+        if (wider := self.with_former(ruling)) is not self:
             return wider.change(ruling)
         assert self.install
         entries, data = self._render(ruling.held)
@@ -97,7 +97,7 @@ class Delivery:
             hides=self.config.allow_shadowing,
         )
 
-    def _with_former(self, ruling: Ruling) -> "Delivery":
+    def with_former(self, ruling: Ruling) -> "Delivery":
         if self.install and (unmounted := ruling.former.keys() - self._objects.keys()):
             install = replace(self.install, objects={**ruling.former, **self._objects})
             return replace(self, install=install, unmounted=unmounted)
