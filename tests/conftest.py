@@ -97,6 +97,7 @@ def released(request, own_sandbox, tmp_path, monkeypatch):
     with closed_port() as port:
         stack = Released(own_sandbox(demo_objects=False), tmp_path / "project", request.param)
         stack.project.env |= dict.fromkeys(("HTTPS_PROXY", "https_proxy"), f"http://127.0.0.1:{port}")
+        stack.project.env |= dict.fromkeys(("NO_PROXY", "no_proxy"), "127.0.0.1,localhost")
         yield stack.restore()
 
 

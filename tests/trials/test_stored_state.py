@@ -49,7 +49,9 @@ def test_stored_state_previews_without_a_replacement_and_destroys(demo, path, tm
     )
     project.env["KUBECONFIG"] = str(kubeconfig)
 
-    assert [step for step in project.steps() if step[0] != "update"] == []
+    # All that is new is the cluster's ledgers, which are resources in the state alone.
+    steps = [(operation, name) for operation, name in project.steps() if operation != "update"]
+    assert {(operation, name.partition("/")[0]) for operation, name in steps} <= {("create", "cluster")}
     project.destroy()
     assert (demo.workloads(), list(demo.admin.get(CLOUDDRIVER)["data"])) == ({}, ["clouddriver.yml"])
     assert demo.azure_password() == "not-a-real-password"
