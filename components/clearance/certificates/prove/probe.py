@@ -40,8 +40,6 @@ class Request(BaseModel):
     pending: list[Ref]
     """What the program has yet to write."""
     now: datetime
-    unreferenced: bool = False
-    """Also take in the TLS Secrets that nothing refers to."""
 
 
 def run(packed: Json, _memory: Json) -> Verdict:
@@ -100,7 +98,7 @@ def _survey_cluster(request: Request, standard: Standard) -> tuple[Survey, AroOb
 
     observer = Observer(reader, deploying=request.deploying)
     objects = observer.discover(config.namespaces) if config.discover else None
-    snapshot = observer.follow(live.named_secrets(config.probes), unreferenced=request.unreferenced)
+    snapshot = observer.follow(live.named_secrets(config.probes))
     for ref in snapshot.secrets.keys() & request.pending:
         del snapshot.secrets[ref]
         snapshot.findings.append(skipped("certificate.unknown", str(ref), "The program has yet to write it."))
