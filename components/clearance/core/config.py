@@ -154,3 +154,10 @@ def models_in(annotation: Any) -> Iterator[type[BaseModel]]:
         yield annotation
     for argument in get_args(annotation):
         yield from models_in(argument)
+
+
+def valueless(subject: str) -> Finding:
+    """For a key whose default would take a credential away, had the value been lost by accident."""
+    message = "This key has no value, as if the file were cut short or wrongly indented."
+    remedy = "Restore the value. If there is to be none, write `[]` or `{}`, or remove the key."
+    return error("config.invalid", subject, message, remedy)

@@ -13,7 +13,7 @@ from typing import Any, get_args, get_origin
 
 from pydantic.fields import FieldInfo
 
-from clearance.core.config import models_in
+from clearance.core.config import models_in, valueless
 from clearance.core.findings import Finding, error
 from clearance.core.types import Json, KeyPath, dig, dotted, follow
 from clearance.core.yamlfile import Document
@@ -119,9 +119,7 @@ def _valueless(file: StackFile) -> Iterator[Finding]:
         paths += [] if len(end) == 2 and _section_at(file, end) == _READ_ONLY else [end]
     for path in paths:
         if follow(top, path) in (None, ""):
-            message = "This key has no value, as if the file were cut short or wrongly indented."
-            remedy = "Restore the value. If there is to be none, write `[]` or `{}`, or remove the key."
-            yield error("config.invalid", _subject(path), message, remedy).at(*path)
+            yield valueless(_subject(path)).at(*path)
 
 
 def _keys(file: StackFile, value: Any, path: KeyPath = (), depth: int = 4) -> Iterator[tuple[KeyPath, Any]]:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from clearance.core.config import parse
+from clearance.core.config import parse, valueless
 from clearance.core.errors import ClearanceError
 from clearance.core.findings import Finding, error
 from clearance.core.types import dotted
@@ -59,6 +59,8 @@ def _read(name: str, project_dir: Path) -> Document:
         raise _refusal(
             f"{name} is not one list.", "Write one `- ` entry for each workload, or `[]` for none."
         )
+    if end := documents[0].loose_end():
+        raise ClearanceError(replace(valueless(dotted((name, *end))), location=documents[0].locate(*end)))
     return documents[0]
 
 
