@@ -41,6 +41,7 @@ def test_a_files_workloads_are_added(nowhere, tmp_path, content):
         ),
         (ENTRY.replace("till", "cart"), "clearance:gcp.workloads", "more.yaml:1", "shop/cart"),
         (ENTRY.partition(CART)[0], "more.yaml[0].serviceAccount", "more.yaml:3", "cut short"),
+        (ENTRY.replace("till", "null"), "more.yaml[0].name", "more.yaml:1", "required"),
         ("", "clearance:gcp.workloadsFile", "None", "`[]`"),
         ("workloads: []", "clearance:gcp.workloadsFile", "None", "not one list"),
         (None, "clearance:gcp.workloadsFile", "None", "cannot be read"),

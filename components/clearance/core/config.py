@@ -129,13 +129,14 @@ def suggest(word: str, valid: list[str]) -> str:
 def _path_in(data: Any, problem: ErrorDetails) -> KeyPath:
     """The problem's location without the labels that pydantic adds for the members of a union."""
     path: list[str | int] = []
-    for step in problem["loc"]:
+    is_missing = problem["type"] == "missing"
+    for step in problem["loc"][: -1 if is_missing else None]:
         if (isinstance(data, dict) and step in data) or (
             isinstance(data, list | tuple) and isinstance(step, int)
         ):
             data = follow(data, (step,))
             path.append(step)
-    return (*path, problem["loc"][-1]) if problem["type"] == "missing" else tuple(path)
+    return (*path, problem["loc"][-1]) if is_missing else tuple(path)
 
 
 def _keys_at(model: type[BaseModel], location: KeyPath) -> list[str]:
