@@ -150,3 +150,19 @@ def test_grants_in_their_first_spelling_are_not_replaced(project, plugin, google
     project.write_program(program)
     project.up_changes_nothing()
     assert [operation for operation, _ in plugin.steps] == ["create"] * 3
+
+
+@pytest.mark.parametrize("batch", [False, True])
+def test_a_refused_grant_revokes_nothing_whatever_the_flags(project, plugin, google, admin, namespace, batch):
+    def declare(address):
+        workloads = [workload(namespace, serviceAccount=address)]
+        project.configure(gcp={"pool": FLEET, "manageIam": True, "batch": batch, "workloads": workloads})
+
+    google.accounts.add(CART)
+    declare(CART)
+    project.up()
+    [granted] = google.policy.written()
+
+    declare(TILL)
+    project.up("--continue-on-error", fails=True)
+    assert (google.policy.written(), impersonated(admin.get(config_map(namespace)))) == ({granted}, CART)
