@@ -54,6 +54,7 @@ class Promise(RuleBasedStateMachine):
 
     registry_url = ""
     is_simulated = True
+    awaits_a_move = False
 
     def start(self):
         self.platform = Platform(MemoryApi(kinds=KINDS), self.registry_url)
@@ -145,6 +146,7 @@ class Promise(RuleBasedStateMachine):
     @rule()
     def the_operator_redeploys(self):
         self.platform.redeploy_clouddriver()
+        self.awaits_a_move = True
         self.up()
 
     @precondition(lambda self: self.is_simulated)
@@ -194,7 +196,8 @@ class Promise(RuleBasedStateMachine):
         result = self.run_stack()
         # Until a run has written to clouddriver's new Secret, the accounts are in an older one.
         now = platform.delivered()
-        is_moving = not platform.accounts_in(platform.files) and self._may_not_have_moved(result)
+        self.awaits_a_move &= not platform.accounts_in(platform.files)
+        is_moving = self.awaits_a_move and self._may_not_have_moved(result)
         for key, old in self.working.items():
             if self._is_wanted(key) and not (is_moving and key[0] == "spinnaker"):
                 assert now.get(key) in {old, platform.values[key]} - {None, BROKEN, "x"}, f"{key} was lost"
