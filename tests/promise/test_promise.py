@@ -1,4 +1,4 @@
-"""The state machine, briefly. `CLEARANCE_EXAMPLES=2000` makes it a long run."""
+"""The state machine, briefly. `CLEARANCE_EXAMPLES=500` makes it a long run."""
 
 import os
 
@@ -47,7 +47,7 @@ def test_no_sequence_of_mistakes_loses_a_credential():
 def test_it_fails_once_a_rule_is_undone(monkeypatch, target, name, undone):
     monkeypatch.setattr(target, name, undone)
     with pytest.raises(AssertionError):
-        explore(Promise, 200, 12, phases=[Phase.generate], report_multiple_bugs=False)
+        explore(Promise, 600, 12, phases=[Phase.generate], report_multiple_bugs=False)
 
 
 @pytest.mark.trial
