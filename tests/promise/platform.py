@@ -59,6 +59,9 @@ class Platform:
             self._apply(
                 *([world.secret(self.namespace, f"login-{name}", {"password": value})] if value else [])
             )
+        if domain == "gcp" and name in DISCOVERED and not self._get(APPLICATION, name):
+            # The garbage collector takes what an earlier Application of this name has left.
+            self._delete(CONFIG_MAP.ref(self.namespace, f"{name}-gcp-auth"))
         if name in DISCOVERED:
             self._apply(*self._source(domain, name, value))
 

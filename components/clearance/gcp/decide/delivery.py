@@ -166,6 +166,8 @@ def _contested(request: WorkloadRequest, desired: DesiredObject, live: Json | No
     if not ours or not theirs or ours["uid"] == theirs["uid"]:
         return None
     message = f"{desired.ref} is controlled by another object, the {theirs['kind']} {theirs['name']}."
-    return error(
-        "gcp.controller", request.subject, message, "Rename one of the two, or delete the ConfigMap."
-    )
+    remedy = "Rename one of the two, or delete the ConfigMap."
+    if (ours["kind"], ours["name"]) == (theirs["kind"], theirs["name"]):
+        message = f"{desired.ref} belongs to an earlier {ours['kind']} of this name."
+        remedy = "Run again once the garbage collector has deleted it."
+    return error("gcp.controller", request.subject, message, remedy)
