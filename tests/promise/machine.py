@@ -217,7 +217,8 @@ class Promise(RuleBasedStateMachine):
         carried = {
             k: v for k, v in self.working.items() if is_moving and k[0] == "spinnaker" and self._is_wanted(k)
         }
-        self.working = carried | {key: value for key, value in now.items() if value != BROKEN}
+        collectable = {("gcp", name) for name in DISCOVERED} - platform.values.keys()
+        self.working = carried | {k: v for k, v in now.items() if v != BROKEN and k not in collectable}
         return result is not None
 
     def _assert_done(self, now):
