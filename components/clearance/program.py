@@ -1,5 +1,6 @@
 """The Pulumi program: stack config, to components, to outputs."""
 
+import gc
 import os
 from collections.abc import Sequence
 from importlib import import_module
@@ -20,6 +21,8 @@ from clearance.stack.slips import lost_config
 
 def main() -> None:
     """Declare what the stack's config asks for."""
+    # A run keeps nearly all that it allocates, so frequent collections only cost time.
+    gc.set_threshold(100_000)
     with as_run_error(Inputs()):
         file = _stack_file()
     values = sdk.config_values()
