@@ -141,7 +141,8 @@ class Stack:
             (notes := Path(private, "journal")).touch()
             try:
                 with self._source.open(self.name, self._engine, key) as folder:
-                    env = {journal.VARIABLE: str(notes), sealing.VARIABLE: key}
+                    # The Kubernetes plugin copies its kubeconfig to a temporary file, and leaves it behind.
+                    env = {journal.VARIABLE: str(notes), sealing.VARIABLE: key, "TMPDIR": private}
                     stack = automation.Stack.select(self.name, Workspace(folder, self._engine, env))
                     log, failure = _operate(stack, operation, recorder, options)
                     outputs = recorder.outputs if operation == "preview" else _stored_outputs(stack)
