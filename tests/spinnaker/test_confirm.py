@@ -169,9 +169,10 @@ def test_bad_settings_name_their_cause(section, cause):
 @pytest.mark.trial
 def test_the_engines_state_does_not_outweigh_a_file_that_was_put_back(project, empty):
     def configure(*accounts):
-        settings = {"url": spinnaker.url, "headers": {"Authorization": TOKEN}, "timeoutSeconds": 120}
+        settings = {"url": spinnaker.url, "timeoutSeconds": 120}
         section = {"namespace": empty.name, "accounts": list(accounts), "validation": OFFLINE}
         project.configure(spinnaker=section | {"confirm": settings})
+        project.set_secret("spinnaker.confirm.headers.Authorization", TOKEN)
 
     # Here the Secret is an object of the stack's, which the engine applies only if its inputs change.
     install(empty)
