@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from filelock import FileLock
 from hypothesis import settings
+from hypothesis.internal.conjecture import providers
 
 from clearance.sandbox import control_plane, world
 from clearance.sandbox.sandbox import Sandbox
@@ -20,6 +21,8 @@ from tests.support.sites import site_for
 
 settings.register_profile("seeded", derandomize=True, max_examples=100, deadline=None, database=None)
 settings.load_profile("seeded")
+# Hypothesis would also draw the literals of each module imported so far, which depend on the order of tests.
+pytest.MonkeyPatch().setattr(providers, "is_local_module_file", lambda _path: False)
 
 _SANDBOX = "CLEARANCE_TEST_SANDBOX"
 # No test may ask a cloud's metadata service or Pulumi's servers, or find the developer's own credentials.

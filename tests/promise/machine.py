@@ -188,7 +188,7 @@ class Promise(RuleBasedStateMachine):
             key: value for key, value in self.platform.delivered().items() if self._is_looked_after(key)
         }
         self.stack.destroy()
-        assert looked_after.items() <= self.platform.delivered().items()
+        assert looked_after.items() <= self.platform.delivered().items(), "the heir lost one"
         self.stack, self.foreign, self.working = heir, True, looked_after
 
     def up(self):
