@@ -23,7 +23,7 @@ from clearance.planning.run import Run
 from clearance.planning.survey import Search
 from clearance.sandbox.world import manifest, secret
 from clearance.spinnaker.decide.translation import translated, unsealed
-from clearance.spinnaker.model.config import AccountConfig
+from clearance.spinnaker.model.config import SPINNAKER_SERVICE, AccountConfig
 from clearance.spinnaker.model.providers import AWS, CLOUD_FOUNDRY, DOCKER, GOOGLE, KUBERNETES
 from clearance.spinnaker.read.accounts import Origin, declared
 from tests.inventory.estate import CLIENTS, Estate, address
@@ -36,9 +36,9 @@ NO_PASSPHRASE = {"PULUMI_CONFIG_PASSPHRASE": None, "PULUMI_CONFIG_PASSPHRASE_FIL
 OPERATORS = {"giantswarm.io/managed-by": "azure-operator"}
 
 
-def take_over(estate, folder, *flags, **env):
+def take_over(estate, folder, **env):
     """The sections by their short names, and why each subject was left out."""
-    result = estate.run("init", folder, "--from-cluster", *flags, **NO_PASSPHRASE | env)
+    result = estate.run("init", folder, "--from-cluster", **NO_PASSPHRASE | env)
     assert result.exit_code == 0, result.output
     text = (folder / "stacks/Pulumi.dev.yaml").read_text()
     assert [form for each in estate.secrets for form in spellings(each) if form in text + result.output] == []
@@ -134,14 +134,61 @@ def test_hidden_broken_and_untrusted_accounts_stay_as_they_are(estate, tmp_path)
             {"name": "mounted", "kubeconfigFile": "/mnt/kube/config"},
         ],
     )
-    sections, _ = take_over(estate, tmp_path, "--verify")
+    sections, _ = take_over(estate, tmp_path)
     assert {a["name"]: a.get("validation", a.get("enabled")) for a in sections["spinnaker"]["accounts"]} == {
         "good": None,
         "hidden": False,
         "mounted": {"enabled": False},
-        "revoked": {"failOnError": False},
+        "revoked": None,
     }
     assert stack_on(estate).up(**sections).outputs["spinnaker"]["accounts"] == ["good", "mounted", "revoked"]
+
+
+def test_inline_accounts_are_named_as_adopted_and_a_failing_one_blocks_no_other(estate, tmp_path):
+    estate.admin.apply(
+        secret(estate.spin, "kube", {"good": estate.kubeconfig(), "bad": estate.admin.kubeconfig("x")})
+    )
+    limits = {"namespaces": [estate.shop], "providerVersion": "V2", "kinds": []}
+    estate.spinnaker(
+        kubernetes=[
+            {"name": k, "kubeconfigFile": f"encryptedFile:k8s!n:kube!k:{k}", **limits}
+            for k in ("good", "bad")
+        ]
+    )
+    sections, stack = take_over(estate, tmp_path)[0], stack_on(estate)
+    report, adopted = stack.up(**sections), f"adopted from SpinnakerService/{estate.spin}/spinnaker"
+    assert [str(line) for line in report.lines] == [
+        f"= account/bad   {adopted}, held for kubernetes.rejected; the one that is there stays",
+        f"~ account/good   {adopted}; proved",
+    ]
+    assert report.outputs["spinnaker"]["accounts"] == ["bad", "good"]
+    assert [line.mark for line in stack.up(**sections).lines] == ["="]
+
+
+def test_an_account_that_a_profile_hides_is_not_brought_to_life(estate, tmp_path):
+    estate.spinnaker(kubernetes=[{"name": "old", "serviceAccount": True}])
+    profiles = {"clouddriver": {"kubernetes": {"accounts": [{"name": "new", "serviceAccount": True}]}}}
+    estate.admin.patch(
+        SPINNAKER_SERVICE.ref(estate.spin, "spinnaker"), {"spec": {"spinnakerConfig": {"profiles": profiles}}}
+    )
+    accounts = take_over(estate, tmp_path)[0]["spinnaker"]["accounts"]
+    assert {account["name"]: account.get("enabled", True) for account in accounts} == {
+        "new": True,
+        "old": False,
+    }
+
+
+def test_an_account_whose_file_is_on_halyards_disk_is_left_out(estate, tmp_path):
+    estate.spinnaker(kubernetes=[{"name": "eu", "kubeconfigFile": "/home/spinnaker/.kube/config"}])
+    sections, left_out = take_over(estate, tmp_path)
+    assert ("spinnaker" in sections, "`kubeconfigFile`" in left_out["account/eu"]) == (False, True)
+
+
+def test_a_spinnaker_that_halyard_deployed_is_not_said_to_be_taken_over(estate, tmp_path):
+    estate.spinnaker(accounts_file=[{"name": "eu", "serviceAccount": True}])
+    estate.admin.delete(SPINNAKER_SERVICE.ref(estate.spin, "spinnaker"))
+    output = estate.run("init", tmp_path, "--from-cluster").stdout
+    assert ("delivers only to" in output, "takes over 0 credentials" in output) == (True, True)
 
 
 @pytest.mark.parametrize(("count", "is_batched"), [(300, False), (301, True)])
@@ -251,7 +298,8 @@ def test_three_commands_lead_from_nothing_to_a_settled_stack(own_sandbox, tmp_pa
     plan = dict(re.findall(r"(?m)^ +[+~] (\S+/\S+) {3,}(.*)", preview))
     adopted = {f"{shop}/batch", f"{shop}/cart", f"AzureClusterIdentity/{org}/ci"}
     assert {name for name, text in plan.items() if text == "adopted"} == adopted
-    assert {"account/asia", "account/eu", "account/us", f"AzureCluster/{org}/blue"} <= plan.keys()
+    assert plan["account/eu"] == f"adopted from SpinnakerService/{estate.spin}/spinnaker; proved"
+    assert {"account/asia", "account/us", f"AzureCluster/{org}/blue"} <= plan.keys()
 
     after = inventory()
     assert {s: (after[s]["identity"], after[s]["expires"]) for s in before} == {

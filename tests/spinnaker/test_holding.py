@@ -113,6 +113,18 @@ def test_permissions_that_are_given_but_empty_are_a_warning():
     assert only(findings, "account.permissions").subject == "account/a"
 
 
+def test_only_a_key_that_the_provider_knows_keeps_an_account_from_being_open(operated):
+    groups = {"requiredGroupMembership": ["ops"]}
+    accounts = [kubernetes("a", groups), docker("b", "h") | {"settings": groups}]
+    made = operated.plan(*accounts)
+    assert [made.credentials[f"account/{name}"].changes for name in "ab"] == [
+        ("requiredGroupMembership ops",),
+        ("open to everyone",),
+    ]
+    made.land()
+    assert "now open to everyone" in operated.plan(kubernetes("a")).credentials["account/a"].changes
+
+
 def test_the_plan_tells_a_new_token_from_a_new_server(operated):
     operated.up(kubernetes("a", kubeconfig=kubeconfig(SERVER, token="old")))
     for server, words in ((SERVER, "token rotated"), ("https://127.0.0.1:2", "kubeconfig changed")):

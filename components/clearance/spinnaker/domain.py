@@ -11,6 +11,7 @@ from clearance.planning.plan import DesiredObject, Mode, Plan, Ruling, Writes
 from clearance.planning.run import Run, Stage
 from clearance.spinnaker.decide import remembered, rules
 from clearance.spinnaker.decide.delivery.file import Delivery
+from clearance.spinnaker.decide.delivery.incumbent import Incumbent, copies_of
 from clearance.spinnaker.decide.description import account_credentials, service_credentials
 from clearance.spinnaker.decide.review import Review
 from clearance.spinnaker.files import check_files
@@ -26,7 +27,8 @@ from clearance.spinnaker.prove.confirm import Confirmation
 from clearance.spinnaker.prove.probe import probe_for
 from clearance.spinnaker.read import accounts
 from clearance.spinnaker.read.accounts import Account, Origin, object_name, subject_of
-from clearance.spinnaker.read.observe import Observer, read_service
+from clearance.spinnaker.read.everywhere import Spinnaker
+from clearance.spinnaker.read.observe import Install, Observer, read_service
 from clearance.spinnaker.read.service import Service
 from clearance.spinnaker.report import statuses
 
@@ -65,6 +67,7 @@ def plan(config: SpinnakerConfig, run: Run, *, writes: bool = True) -> Plan:
         install=install,
         writable=review.writable,
         held=review.held,
+        elsewhere=_elsewhere(ours, observer, live or (), install) if install else (),
         disabled_objects={object_name(item) for item in objects if accounts.is_disabled(item)},
     )
 
@@ -78,16 +81,14 @@ def plan(config: SpinnakerConfig, run: Run, *, writes: bool = True) -> Plan:
         outputs = {"namespace": namespace, "service": service.name if service else "", **part.outputs}
         wider = delivery.with_former(ruling)
         compared = (
-            list(account_credentials(review, ours, wider.live_entries))
-            if delivers and wider.unmounted
-            else []
+            list(account_credentials(review, ours, wider.incumbents)) if delivers and wider.unmounted else []
         )
         return replace(part, objects=[*applied, *part.objects], outputs=outputs, compared=compared)
 
     def confirm(confirmation: Confirmation, ruling: Ruling) -> list[Finding]:
         return confirmation.of(delivery_under(ruling).change(ruling))
 
-    credentials = list(account_credentials(review, ours, delivery.live_entries if delivers else None))
+    credentials = list(account_credentials(review, ours, delivery.incumbents if delivers else None))
     if service:
         credentials += service_credentials(review, service, live or (), applied, credentials)
     confirmation = _confirmation(config, run)
@@ -100,6 +101,15 @@ def plan(config: SpinnakerConfig, run: Run, *, writes: bool = True) -> Plan:
         namespace=namespace,
         is_gate=not writes,
     )
+
+
+def _elsewhere(
+    ours: Sequence[Account], observer: Observer, live: Sequence[Service], install: Install
+) -> list[Incumbent]:
+    beneath = Spinnaker(observer, live, {}, install.clouddrivers).beneath_our_file()
+    namesakes = [beneath[key] for account in ours if (key := (account.provider, account.name)) in beneath]
+    surroundings = observer.surroundings(None, [each.account for each in namesakes], None)
+    return list(copies_of(namesakes, surroundings.sources))
 
 
 def _confirmation(config: SpinnakerConfig, run: Run) -> Confirmation | None:

@@ -16,7 +16,7 @@ from clearance.spinnaker.decide.translation import translated, unsealed
 from clearance.spinnaker.model.config import KEY, AccountConfig
 from clearance.spinnaker.model.kubeconfig import named_files
 from clearance.spinnaker.read.everywhere import OUR_RANK, Found, Spinnaker
-from clearance.spinnaker.read.resolve import FILE_SETTINGS, Sources, resolve
+from clearance.spinnaker.read.resolve import Sources, absolute_paths, resolve
 from clearance.spinnaker.survey import Examined, examine, find
 
 _COMMENTS: dict[KeyPath, str] = {
@@ -24,7 +24,6 @@ _COMMENTS: dict[KeyPath, str] = {
     ("discover",): "Also take the namespace's SpinnakerAccount objects.",
 }
 _UNUSED = "Clouddriver does not use it today. This entry lets the stack go on hiding it."
-_BROKEN = "It fails its checks, and lands as it is so as to block no other. Mend it, then drop `validation`."
 _UNVETTED = "Its checks would use this machine's files or cloud login. Review it, then drop `validation`."
 
 
@@ -71,11 +70,24 @@ def export(search: Search, *, can_seal: bool) -> Export:
     if declared := sorted((outcome for outcome in kept if outcome.entry), key=lambda o: o.subject):
         section["accounts"] = [outcome.entry for outcome in declared]
     comments = {("accounts", index): o.comment for index, o in enumerate(declared) if o.comment}
-    if closed := [service.subject for service in spinnaker.services if not service.takes_accounts]:
+    if dead_end := _dead_end(spinnaker):
+        taken, refusals = [], [*refusals, dead_end]
+    return Export(section, _COMMENTS | comments, taken, refusals)
+
+
+def _dead_end(spinnaker: Spinnaker) -> Finding | None:
+    """Why the stack would write no file, if it would not."""
+    service = next(iter(spinnaker.services), None)
+    if any(not each.by_operator or (service and service.takes_accounts) for each in spinnaker.clouddrivers):
+        return None
+    if service and not service.takes_accounts:
         message = "The stack declares its accounts, but `spec.accounts` lets none of them reach clouddriver."
         remedy = "Set `spec.accounts.enabled: true` and `spec.accounts.dynamic: true`."
-        taken, refusals = [], [*refusals, left_out(closed[0], message, remedy)]
-    return Export(section, _COMMENTS | comments, taken, refusals)
+        return left_out(service.subject, message, remedy)
+    message = "The stack declares its accounts, but delivers only to the operator's or Kustomize's install."
+    return left_out(
+        f"Namespace/{spinnaker.observer.namespace}", message, "Install Spinnaker in one of those ways."
+    )
 
 
 def _outcomes(
@@ -85,14 +97,12 @@ def _outcomes(
     wishes = [each.wish for each in found if each.wish and each.wish is not each.live]
     wished = dict(zip(map(id, wishes), examine(wishes, spinnaker, search), strict=True))
     return [
-        _outcome(each, live, wished.get(id(each.wish)), search, can_seal=can_seal)
+        _outcome(each, live, wished.get(id(each.wish)), can_seal=can_seal)
         for each, live in zip(found, examined, strict=True)
     ]
 
 
-def _outcome(
-    found: Found, live: Examined, wished: Examined | None, search: Search, *, can_seal: bool
-) -> _Outcome:
+def _outcome(found: Found, live: Examined, wished: Examined | None, *, can_seal: bool) -> _Outcome:
     account, subject = found.live.account, live.credential.subject
     if found.live.stack:
         return _Outcome(found, obstacle=of_another_stack(subject, found.live.stack))
@@ -110,11 +120,13 @@ def _outcome(
         return _Outcome(found, obstacle=left_out(subject, "Its name is not plain text.", "Spell it out."))
     if found.is_unused:
         entry, comment = {"name": account.name, "type": account.provider.type, "enabled": False}, _UNUSED
+    elif keys := found.live.unseen_files:
+        message = f"Its `{keys[0]}` names a file that the stack could neither copy nor find in the pod."
+        return _Outcome(found, obstacle=left_out(subject, message, "Put it in a Secret, and refer to that."))
     else:
-        entry = translated(account.name, account.provider, account.entry, found.live.files)
-        comment = _UNVETTED if _needs_this_machine(found, live) else _BROKEN * _is_broken(live, search)
-        if comment:
-            entry["validation"] = {"enabled" if comment == _UNVETTED else "failOnError": False}
+        entry, comment = translated(account.name, account.provider, account.entry, found.live.files), ""
+        if _needs_this_machine(found, live):
+            entry, comment = entry | {"validation": {"enabled": False}}, _UNVETTED
     return _Outcome(found, entry, comment, _obstacle(subject, entry, live, can_seal=can_seal))
 
 
@@ -134,15 +146,8 @@ def _obstacle(subject: str, entry: Json, live: Examined, *, can_seal: bool) -> F
 def _needs_this_machine(found: Found, live: Examined) -> bool:
     """What a stack declares is trusted, and the cluster's text must not gain that by being copied."""
     entry = found.live.account.entry
-    has_paths = any(str(entry.get(key)).startswith("/") for key in FILE_SETTINGS)
-    return bool(
-        has_paths or resolve(entry, Sources("", None)).remote or (live.access and named_files(live.access))
-    )
-
-
-def _is_broken(live: Examined, search: Search) -> bool:
-    expires = live.credential.expires
-    return live.credential.verdict is Severity.ERROR or bool(expires and expires <= search.run.now)
+    stored = resolve(entry, Sources("", None)).remote
+    return bool(stored or absolute_paths(entry) or (live.access and named_files(live.access)))
 
 
 def _without_blocked_providers(outcomes: Sequence[_Outcome]) -> list[_Outcome]:

@@ -62,6 +62,7 @@ def find(search: Search) -> list[Spinnaker]:
             [Service(live, home, trusted=False) for ref, live in services.items() if ref.namespace == home],
             {ref: live for ref, live in objects.items() if ref.namespace == home},
             [Clouddriver(live) for ref, live in deployments.items() if ref.namespace == home],
+            search.unseen,
         )
         for home in sorted({ref.namespace for ref in (*services, *objects, *deployments)})
     ]
@@ -118,8 +119,6 @@ def _login(account: Account, values: Values, access: Access | None, identity: st
 
 def _sighting(found: Found, examined: Examined, users: tuple[str, ...]) -> Sighting:
     account, credential = found.live.account, examined.credential
-    permissions = account.entry.get("permissions")
-    has_roles = isinstance(permissions, dict) and any(permissions.values())
     is_own_pod = account.provider is KUBERNETES and auth_key(account.entry) == "serviceAccount"
     is_static_token = credential.identity.startswith("system:serviceaccount:") and not credential.expires
     return Sighting(
@@ -127,7 +126,7 @@ def _sighting(found: Found, examined: Examined, users: tuple[str, ...]) -> Sight
         source=(found.wish or found.live).source,
         stack=found.live.stack,
         notes=notes(
-            open=account.provider and not (has_roles or account.entry.get("requiredGroupMembership")),
+            open=account.provider and account.provider.is_open(account.entry),
             unused=found.is_unused,
             password=account.provider is GOOGLE and account.entry.get("jsonPath"),
         ),

@@ -1,21 +1,18 @@
 """Accounts as `Credential`s: what a reviewer must know of a change, and no secret."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from clearance.core.credential import Credential, differences
 from clearance.core.types import Json
 from clearance.core.unknown import is_unknown
 from clearance.planning.plan import DesiredObject, Mode
-from clearance.spinnaker.decide.entry import Rendered
-from clearance.spinnaker.decide.review import Review
+from clearance.spinnaker.decide.delivery.incumbent import Incumbent
+from clearance.spinnaker.decide.review import Review, Writable
 from clearance.spinnaker.model.kubeconfig import what_changed
 from clearance.spinnaker.model.providers import Description
 from clearance.spinnaker.read.accounts import Account
 from clearance.spinnaker.read.service import Service
-
-Live = tuple[Json, Mapping[str, bytes]]
-"""An account's entry in the file, with its attachments."""
 
 # Any key may hold a secret, since `settings` pass through. So only these are shown with their values.
 _SHOWN = {
@@ -26,13 +23,13 @@ _SHOWN = {
 
 
 def account_credentials(
-    review: Review, ours: Sequence[Account], live: Mapping[str, Live] | None
+    review: Review, ours: Sequence[Account], live: Mapping[str, Incumbent] | None
 ) -> Iterator[Credential]:
     """`live` is None if the stack keeps no file."""
-    rendered = {item.account.origin.subject: item.rendered for item in review.writable}
+    writable = {item.account.origin.subject: item for item in review.writable}
     displaced = {account.source for account in review.displaced}
     for account in (account for account in ours if account.source not in displaced):
-        credential = _described(account, rendered.get(account.origin.subject), (live or {}).get(account.name))
+        credential = _described(account, writable.get(account.origin.subject), (live or {}).get(account.name))
         yield _with_description(replace(credential, is_managed=live is not None), review)
     for account in review.displaced:
         yield _described(
@@ -79,33 +76,39 @@ def _with_description(credential: Credential, review: Review) -> Credential:
     return replace(credential, identity=found.identity, reach=tuple(found.reach), expires=found.expires)
 
 
-def _described(account: Account, rendered: Rendered | None, live: Live | None) -> Credential:
-    """`rendered` is None if it cannot be written."""
-    changes: list[str] = []
-    if rendered and live:
-        changes += _changes(live[0], rendered.entry)
-        if rendered.attachments.items() - live[1].items() and not changes:
-            changes.append("a file of it changed")
-    elif rendered:
-        roles = _shown(rendered.entry)
-        changes += [
-            f"{k} {', '.join(map(str, v))}"
-            for k, v in sorted(roles.items())
-            if k.startswith("permissions.") and v
-        ]
-        changes = changes or ["open to everyone"]
+def _described(account: Account, wanted: Writable | None, live: Incumbent | None) -> Credential:
+    """`wanted` is None if it cannot be written."""
+    changes: Iterable[str] = ()
+    if wanted:
+        changes = _changes(live, wanted) if live else _grants(wanted)
     return Credential(
         subject=account.origin.subject,
         kind="account",
         discovered=account.source is not None,
         source=account.source,
         is_live=live is not None,
-        is_held=rendered is None,
+        is_held=wanted is None,
         changes=tuple(changes),
     )
 
 
-def _changes(before: Json, after: Json) -> Iterator[str]:
+def _grants(wanted: Writable) -> list[str]:
+    entry = wanted.rendered.entry
+    if wanted.provider.is_open(entry):
+        return ["open to everyone"]
+    return [
+        f"{key} {', '.join(map(str, roles))}"
+        for key, roles in sorted(_shown(entry).items())
+        if key.startswith(("permissions.", "requiredGroupMembership")) and roles and isinstance(roles, list)
+    ]
+
+
+def _changes(live: Incumbent, wanted: Writable) -> Iterator[str]:
+    before, after = live.provider.essentials(live.entry), wanted.provider.essentials(wanted.rendered.entry)
+    if live.source:
+        yield f"adopted from {live.source}"
+    if any(live.attachments.get(key, new) != new for key, new in wanted.rendered.attachments.items()):
+        yield "a file of it changed"
     for key in sorted((before.keys() | after.keys()) - _SHOWN - {"permissions"}):
         if before.get(key) != after.get(key):
             verb = "may change" if is_unknown(after.get(key)) else "changed" if key in after else "removed"
@@ -114,7 +117,7 @@ def _changes(before: Json, after: Json) -> Iterator[str]:
                 what_changed(str(before.get(key, "")), str(after[key])) if is_kubeconfig else f"{key} {verb}"
             )
     yield from differences(_shown(before), _shown(after))
-    if _is_restricted(before) and not _is_restricted(after):
+    if wanted.provider.is_open(after) and not live.provider.is_open(before):
         yield "now open to everyone"
 
 
@@ -123,7 +126,3 @@ def _shown(entry: Json) -> Json:
     return {key: value for key, value in entry.items() if key in _SHOWN} | {
         f"permissions.{verb}": roles for verb, roles in permissions.items() if isinstance(roles, list)
     }
-
-
-def _is_restricted(entry: Json) -> bool:
-    return any(value for key, value in _shown(entry).items() if key.startswith("permissions."))

@@ -57,7 +57,7 @@ def account_rules(provider: Provider, values: Values) -> Iterator[Finding]:
         else:
             remedy = "Make sure that it is set, or give it a default: ${NAME:default}."
             yield warning("account.placeholder", "", _filled_in_late(misfit), remedy)
-    yield from _permission_rules(values.entry)
+    yield from _permission_rules(provider, values.entry)
     yield from vault_rules(values.entry, values)
     yield from provider.rules(values)
 
@@ -82,10 +82,10 @@ def _filled_in_late(misfit: Misfit) -> str:
     return f"`{_key(misfit)}` is filled in at start-up, which fails unless it then is {misfit.expected}."
 
 
-def _permission_rules(entry: Json) -> Iterator[Finding]:
+def _permission_rules(provider: Provider, entry: Json) -> Iterator[Finding]:
     if not isinstance(permissions := entry.get("permissions"), dict):
         return
-    if not any(permissions.values()) and not entry.get("requiredGroupMembership"):
+    if provider.is_open(entry):
         yield OPEN_TO_ALL
     read, write = (permissions.get(verb, []) for verb in ("READ", "WRITE"))
     if isinstance(read, list) and isinstance(write, list) and all(is_literal(str(r)) for r in read + write):

@@ -35,8 +35,8 @@ def translated(name: str, provider: Provider, entry: Json, files: Mapping[str, b
     """`files` has, by key, what relative paths stand for. A path in the pod goes on working as it is."""
     settings = {
         key: _guarded(value, is_plain=key in provider.shape.shapes and key not in _SECRET_KEYS)
-        for key, value in entry.items()
-        if key not in ("name", "providerVersion") and value not in ([], {}, "")
+        for key, value in provider.essentials(entry).items()
+        if key != "name"
     }
     texts = {
         k: content.decode(errors="replace") for k, content in files.items() if is_relative_path(entry[k])

@@ -62,6 +62,10 @@ class Account:
     """The SpinnakerAccount in the cluster, if it was discovered."""
     is_object: bool = False
     """It is a SpinnakerAccount, in the cluster or in a file."""
+    is_halyards: bool = False
+    """Halyard reads the files that it names, and gives clouddriver copies under other paths."""
+    is_overlaid: bool = False
+    """A profile of the same config replaces the list that it is in."""
 
 
 def subject_of(name: str) -> str:
@@ -92,8 +96,8 @@ def declared(config: AccountConfig, origin: Origin) -> Account:
         message = f"`settings.{key}` is ignored, since the account's own keys decide that."
         findings.append(warning("account.ignored-setting", subject, message, "Remove it from `settings`."))
     entry = provider.complete(settings | own)
-    is_restricted = "permissions" in entry or entry.get("requiredGroupMembership")
-    if "permissions" in config.model_fields_set and not is_restricted:
+    # The rules see any other `permissions` without a role, but an empty mapping is not in the entry.
+    if "permissions" in config.model_fields_set - entry.keys() and provider.is_open(entry):
         findings.append(OPEN_TO_ALL)
     return Account(config.name, origin, provider, entry, config.validation, findings)
 

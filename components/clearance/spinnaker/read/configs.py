@@ -93,7 +93,7 @@ class Config(ABC):
             for path, listed in self.account_lists(provider):
                 newer = list(self._accounts_at(provider, path, listed))
                 names = {account.name for account in newer}
-                found = [account for account in found if account.name not in names] + newer
+                found = [replace(a, is_overlaid=True) for a in found if a.name not in names] + newer
             accounts += found
         return accounts
 
@@ -110,8 +110,9 @@ class Config(ABC):
         return self.halyard_root is not None and path[: len(self.halyard_root)] == self.halyard_root
 
     def _accounts_at(self, provider: Provider, path: KeyPath, listed: Any) -> Iterator[Account]:
+        is_halyards = self._is_halyards(path)
+        read = _through_halyard if is_halyards else _through_spring
         for index, item in enumerate(listed if isinstance(listed, list) else ()):
-            read = _through_halyard if self._is_halyards(path) else _through_spring
             entry = read(provider, item) if isinstance(item, dict) else {}
             name, findings = entry.get("name"), []
             if not isinstance(name, str) or not is_account_name(name) or is_template(name):
@@ -119,7 +120,7 @@ class Config(ABC):
                 name = f"{provider.prefix}[{index}]"
                 entry.pop("name", None)
             origin = replace(self.origin, subject=subject_of(name), location=self.locate(*path, index))
-            yield Account(name, origin, provider, entry, findings=findings)
+            yield Account(name, origin, provider, entry, findings=findings, is_halyards=is_halyards)
 
 
 class HalyardConfig(Config):

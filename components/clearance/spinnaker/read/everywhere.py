@@ -1,8 +1,7 @@
 """Every place in a namespace that defines an account, and which definition clouddriver goes by."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from clearance.core.errors import ClearanceError
@@ -16,13 +15,16 @@ from clearance.spinnaker.read import accounts
 from clearance.spinnaker.read.accounts import Account, Origin, subject_of
 from clearance.spinnaker.read.install import DEFAULT_PROFILE, Clouddriver, Source
 from clearance.spinnaker.read.observe import Observer
-from clearance.spinnaker.read.resolve import FILE_SETTINGS, relative_paths, service_file
+from clearance.spinnaker.read.resolve import absolute_paths, relative_paths, service_file
 from clearance.spinnaker.read.service import Service
 from clearance.spinnaker.read.springfile import FILE, PROFILE, Entries, name_of, read_accounts
 
 _CONFIG_FILE = re.compile(r"(?:spinnaker|clouddriver)(?:-(?P<profile>.+))?\.ya?ml")
 OUR_RANK = 0
 _SERVICE_RANK = -0.5
+
+_Key = tuple[Provider | None, str]
+"""An account's provider and name."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,13 @@ class Definition:
     stack: str | None = None
     is_in_our_file: bool = False
     """The file of that name, whoever wrote it."""
+
+    @property
+    def unseen_files(self) -> list[str]:
+        """The keys whose file would be left behind if the account moved, such as one on Halyard's disk."""
+        entry = self.account.entry
+        keys = {*relative_paths(entry), *(absolute_paths(entry) if self.account.is_halyards else ())}
+        return sorted(keys - self.files.keys())
 
 
 @dataclass(frozen=True)
@@ -54,20 +63,16 @@ class Spinnaker:
     objects: Mapping[Ref, Json] = field(repr=False)
     """The SpinnakerAccounts."""
     clouddrivers: Sequence[Clouddriver]
+    unseen: list[Finding] = field(default_factory=list)
+    """Gets a finding for each place that could not be read."""
+
+    def beneath_our_file(self) -> dict[_Key, Definition]:
+        """The accounts that clouddriver would have without a file of that name."""
+        found = _strongest([*self._in_files(lambda file: file != FILE), *self._inline()])
+        return {key: each.live for key, each in found.items() if not each.is_unused}
 
     def accounts(self) -> list[Found]:
-        written = [*self._in_files(), *self._inline()]
-        strongest: dict[Provider | None, float] = {}
-        by_name = defaultdict(list)
-        for definition in written:
-            provider = definition.account.provider
-            by_name[provider, definition.account.name].append(definition)
-            if definition.rank is not None:
-                strongest[provider] = max(definition.rank, strongest.get(provider, definition.rank))
-        found: dict[tuple[Provider | None, str], Found] = {}
-        for key, namesakes in by_name.items():
-            live = max(namesakes, key=lambda each: (each.rank is not None, each.rank or 0))
-            found[key] = Found(live, None, is_unused=live.rank is None or live.rank < strongest[key[0]])
+        found = _strongest(map(self._with_mounted_files, [*self._in_files(lambda _: True), *self._inline()]))
         is_refused = any(not service.takes_accounts for service in self.services)
         for ref, manifest in self.objects.items():
             account = accounts.from_manifest(manifest, Origin(subject_of(ref.name), trusted=False))
@@ -84,39 +89,40 @@ class Spinnaker:
             for account in _WithEveryProvider(service.manifest, service.namespace, trusted=False).accounts:
                 named = {k: service_file(service.files, p) for k, p in relative_paths(account.entry).items()}
                 files = {key: content for key, content in named.items() if content is not None}
-                rank = _SERVICE_RANK if account.provider and service.uses(account.provider) else None
-                files |= self._mounted_files(account)
+                is_read = account.provider and service.uses(account.provider) and not account.is_overlaid
+                rank = _SERVICE_RANK if is_read else None
                 yield Definition(account, service.subject, rank, files, marked_by(service.manifest))
 
-    def _in_files(self) -> Iterator[Definition]:
+    def _in_files(self, is_wanted: Callable[[str], bool]) -> Iterator[Definition]:
         # The operator's several Deployments mostly mount the same files.
         sources = {source.ref: (source, each) for each in self.clouddrivers for source in each.sources}
         for ref, live in sorted((self.observer.find(sources) or {}).items()):
             source, clouddriver = sources[ref]
-            for file in filter(_CONFIG_FILE.fullmatch, source.items or live.get("data") or ()):
+            files = source.items or live.get("data") or ()
+            for file in (file for file in files if _CONFIG_FILE.fullmatch(file) and is_wanted(file)):
                 try:
                     entries = read_accounts(source.read(file, live) or b"", file)
                 except ClearanceError as failure:
                     self._miss(f"{ref}/{file}", failure.findings[0])
                     continue
                 stack = (marked_by(live, "accounts") or marked_by(live)) if file == FILE else None
+                rank = _rank(file, clouddriver)
                 for account in _accounts_in(entries):
-                    rank, files = _rank(file, clouddriver), self._mounted_files(account)
-                    yield Definition(account, f"{ref}/{file}", rank, files, stack, file == FILE)
+                    yield Definition(account, f"{ref}/{file}", rank, {}, stack, file == FILE)
 
-    def _mounted_files(self, account: Account) -> dict[str, bytes]:
-        files = {}
-        for key, path in ((k, p) for k in FILE_SETTINGS if isinstance(p := account.entry.get(k), str)):
+    def _with_mounted_files(self, definition: Definition) -> Definition:
+        files = dict(definition.files)
+        for key, path in absolute_paths(definition.account.entry).items():
             for source, file in (each for one in self.clouddrivers[:1] for each in _mounted_at(path, one)):
                 live = (self.observer.find([source.ref]) or {}).get(source.ref)
                 if (content := source.read(file, live)) is not None:
                     files[key] = content
-        return files
+        return replace(definition, files=files)
 
     def _miss(self, subject: str, problem: Finding) -> None:
         """The parser's own words may quote the file."""
         message = "It is malformed, so its accounts were not read."
-        self.observer.run.unread.append(skipped("cluster.failed", subject, message, problem.remedy))
+        self.unseen.append(skipped("cluster.failed", subject, message, problem.remedy))
 
 
 class _WithEveryProvider(Service):
@@ -124,6 +130,16 @@ class _WithEveryProvider(Service):
 
     def uses(self, provider: Provider) -> bool:
         return True
+
+
+def _strongest(definitions: Iterable[Definition]) -> dict[_Key, Found]:
+    chosen, top = {}, {}
+    for each in sorted(definitions, key=lambda each: (each.rank is not None, each.rank or 0)):
+        chosen[each.account.provider, each.account.name], top[each.account.provider] = each, each.rank
+    return {
+        key: Found(live, None, is_unused=live.rank is None or live.rank != top[key[0]])
+        for key, live in chosen.items()
+    }
 
 
 def _accounts_in(entries: Entries) -> Iterator[Account]:
@@ -138,7 +154,10 @@ def _rank(file: str, clouddriver: Clouddriver) -> float | None:
     named = _CONFIG_FILE.fullmatch(file)
     profile = named["profile"] if named else None
     active = [None, "composite", *(clouddriver.profiles or [DEFAULT_PROFILE, PROFILE])]
-    return active.index(profile) - [*active, PROFILE].index(PROFILE) if profile in active else None
+    if profile not in active:
+        return None
+    # Within a profile, clouddriver's own file beats the one that all of Spinnaker shares.
+    return active.index(profile) - [*active, PROFILE].index(PROFILE) - 0.25 * file.startswith("spinnaker")
 
 
 def _mounted_at(path: str, clouddriver: Clouddriver) -> Iterator[tuple[Source, str]]:

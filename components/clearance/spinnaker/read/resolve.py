@@ -58,6 +58,10 @@ def relative_paths(entry: Json) -> dict[str, str]:
     }
 
 
+def absolute_paths(entry: Json) -> dict[str, str]:
+    return {key: entry[key] for key in FILE_SETTINGS if str(entry.get(key)).startswith("/")}
+
+
 def resolve(value: Json, sources: Sources) -> Resolution:
     """Findings come without a subject, and with the path of the value that they are about."""
     resolution = Resolution()

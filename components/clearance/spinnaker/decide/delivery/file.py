@@ -14,6 +14,7 @@ from clearance.kube.kinds import SECRET, Ref
 from clearance.kube.metadata import annotations, secret_value
 from clearance.planning.plan import DesiredObject, FieldPatch, Mode, Ruling, Writes
 from clearance.spinnaker.decide.delivery.change import Change, Data, Version
+from clearance.spinnaker.decide.delivery.incumbent import Incumbent
 from clearance.spinnaker.decide.delivery.shadowing import Shadow
 from clearance.spinnaker.decide.delivery.wiring import check_wiring
 from clearance.spinnaker.decide.entry import is_our_key
@@ -48,6 +49,8 @@ class Delivery:
     """None if the cluster was not read."""
     writable: Sequence[Writable]
     held: Set[str]
+    elsewhere: Sequence[Incumbent] = ()
+    """The namesakes of our accounts in clouddriver's other config."""
     disabled_objects: Set[str] = field(default_factory=set)
     unmounted: Set[Ref] = field(default_factory=set)
     """Secrets among the install's objects that clouddriver has moved on from."""
@@ -92,8 +95,8 @@ class Delivery:
             after={ref: Version(data, self._revision(ref, data, clouddrivers)) for ref in written},
             clouddrivers=[clouddriver for clouddriver in served if clouddriver.target in written],
             accounts=accounts,
-            listed_before=self.live_entries.keys(),
-            given_up=(self.live_entries.keys() | turned_off) - accounts.keys(),
+            listed_before=self.incumbents.keys(),
+            given_up=(self._in_file.keys() | turned_off) - accounts.keys(),
             hides=self.config.allow_shadowing,
         )
 
@@ -114,17 +117,22 @@ class Delivery:
         return {} if has_error(obstacles) else dict.fromkeys(targets, data), obstacles
 
     @cached_property
-    def live_entries(self) -> dict[str, tuple[Json, Data]]:
-        """By name, each account in a file of our name, with its attachments. Our own file comes first."""
+    def incumbents(self) -> dict[str, Incumbent]:
+        """By name. A file of our name hides every other account of each provider in it."""
+        hidden = {each.provider for each in self._in_file.values()}
+        return {each.name: each for each in self.elsewhere if each.provider not in hidden} | self._in_file
+
+    @cached_property
+    def _in_file(self) -> dict[str, Incumbent]:
+        """By name, each account in a file of our name. Our own file comes first."""
         found = {}
         for ref in sorted(self._live_files, key=lambda ref: (self._is_ours(ref), ref not in self.unmounted)):
-            keys = self._our_keys(ref)
-            for entry in (entry for listed in (self._live_files[ref] or {}).values() for entry in listed):
-                paths = {text for _, text in texts_in(entry)}
-                found[name_of(entry)] = (
-                    entry,
-                    {k: v for k, v in keys.items() if f"{CONFIG_FOLDER}/{k}" in paths},
-                )
+            keys, source = self._our_keys(ref), None if self._is_ours(ref) else f"{ref}/{FILE}"
+            for provider, listed in (self._live_files[ref] or {}).items():
+                for entry in listed:
+                    paths = {text for _, text in texts_in(entry)}
+                    attachments = {k: v for k, v in keys.items() if f"{CONFIG_FOLDER}/{k}" in paths}
+                    found[name_of(entry)] = Incumbent(provider, entry, attachments, source)
         return found
 
     @property
@@ -149,18 +157,16 @@ class Delivery:
     def _render(self, held_subjects: Set[str]) -> tuple[Entries, Data]:
         entries: dict[Provider, list[Json]] = defaultdict(list)
         data: Data = {}
-        held = {name for name in self.live_entries if name in self.held or subject_of(name) in held_subjects}
         for item in self.writable:
             if item.account.origin.subject not in held_subjects:
                 entries[item.provider].append(item.rendered.entry)
                 data |= item.rendered.attachments
-        for file in self._live_files.values() if held else ():
-            for provider, listed in (file or {}).items():
-                for entry in (
-                    e for e in listed if name_of(e) in held and e is self.live_entries[name_of(e)][0]
-                ):
-                    entries[provider].append(entry)
-                    data |= self.live_entries[name_of(entry)][1]
+        for name, kept in self.incumbents.items():
+            # One that is elsewhere stays there, until our list would hide it.
+            needs_a_place = name in self._in_file or kept.provider in entries
+            if needs_a_place and (name in self.held or subject_of(name) in held_subjects):
+                entries[kept.provider].append(kept.entry)
+                data |= kept.attachments
         return entries, data | {FILE: write_accounts(entries, self.owner).encode()}
 
     def _our_keys(self, ref: Ref) -> Data:

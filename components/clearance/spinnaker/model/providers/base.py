@@ -110,6 +110,16 @@ class Provider:
         tidy: Json = self.shape.tidy(entry)
         return tidy
 
+    def essentials(self, entry: Json) -> Json:
+        """`entry` without what makes no difference to clouddriver."""
+        return {k: v for k, v in entry.items() if k not in _BOILERPLATE and v not in ([], {}, "")}
+
+    def is_open(self, entry: Json) -> bool:
+        """Whether everyone may use the account. Only some providers know `requiredGroupMembership`."""
+        permissions, groups = entry.get("permissions"), "requiredGroupMembership"
+        has_roles = any(permissions.values()) if isinstance(permissions, dict) else bool(permissions)
+        return not (has_roles or (groups in self.keys and entry.get(groups)))
+
 
 def strict_name(values: Values) -> Iterator[Finding]:
     """The operator's rule for Docker and Cloud Foundry accounts."""
