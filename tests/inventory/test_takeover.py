@@ -21,7 +21,7 @@ from clearance.planning.export import Export
 from clearance.planning.ownership import Owner
 from clearance.planning.run import Run
 from clearance.planning.survey import Search
-from clearance.sandbox.world import manifest, secret
+from clearance.sandbox.world import CLOUDDRIVER_SECRET, manifest, secret
 from clearance.spinnaker.decide.translation import translated, unsealed
 from clearance.spinnaker.model.config import SPINNAKER_SERVICE, AccountConfig
 from clearance.spinnaker.model.providers import AWS, CLOUD_FOUNDRY, DOCKER, GOOGLE, KUBERNETES
@@ -176,6 +176,36 @@ def test_an_account_that_a_profile_hides_is_not_brought_to_life(estate, tmp_path
         "new": True,
         "old": False,
     }
+
+
+def test_the_account_that_spring_would_choose_is_the_one_taken(estate, tmp_path):
+    def document(context, condition=None):
+        spring = {"spring.config.activate.on-profile": condition} if condition else {}
+        return spring | {
+            "kubernetes": {"accounts": [{"name": "eu", "serviceAccount": True, "context": context}]}
+        }
+
+    own = [document("first"), document("right", "staging, !test"), document("inactive", "test")]
+    files = {"clouddriver.yml": yaml.dump_all(own), "spinnaker.yml": yaml.dump(document("shared"))}
+    estate.spinnaker()
+    estate.admin.apply(secret(estate.spin, CLOUDDRIVER_SECRET, files))
+    [account] = take_over(estate, tmp_path)[0]["spinnaker"]["accounts"]
+    assert account["settings"] == {"context": "right"}
+
+
+def test_an_account_of_another_provider_is_listed_and_named_as_left_out(estate, tmp_path):
+    estate.secrets.append("an-azure-app-key")
+    estate.spinnaker(
+        kubernetes=[{"name": "eu", "serviceAccount": True}],
+        azure=[{"name": "az", "appKey": estate.secrets[-1]}],
+    )
+    row = estate.inventory()["account/az"]
+    assert (row["verdict"], row["expiry"], estate.secrets[-1] in str(row)) == ("skipped", "unknown", False)
+    sections, left_out = take_over(estate, tmp_path)
+    assert ([a["name"] for a in sections["spinnaker"]["accounts"]], list(left_out)) == (
+        ["eu"],
+        ["account/az"],
+    )
 
 
 def test_an_account_whose_file_is_on_halyards_disk_is_left_out(estate, tmp_path):

@@ -15,7 +15,7 @@ from clearance.planning.survey import Search
 from clearance.spinnaker.decide.translation import translated, unsealed
 from clearance.spinnaker.model.config import KEY, AccountConfig
 from clearance.spinnaker.model.kubeconfig import named_files
-from clearance.spinnaker.read.everywhere import OUR_RANK, Found, Spinnaker
+from clearance.spinnaker.read.everywhere import Found, Spinnaker
 from clearance.spinnaker.read.resolve import Sources, absolute_paths, resolve
 from clearance.spinnaker.survey import Examined, examine, find
 
@@ -54,6 +54,11 @@ def export(search: Search, *, can_seal: bool) -> Export:
         )
         for other, _ in candidates
         if other is not spinnaker
+    ]
+    refusals += [
+        left_out(finding.subject, finding.message, "Leave it where it is.")
+        for other in spinnaker.of_other_providers()
+        for finding in other.account.findings
     ]
     outcomes = _outcomes(found, spinnaker, search, can_seal=can_seal)
     kept = _without_blocked_providers(outcomes)
@@ -106,7 +111,7 @@ def _outcome(found: Found, live: Examined, wished: Examined | None, *, can_seal:
     account, subject = found.live.account, live.credential.subject
     if found.live.stack:
         return _Outcome(found, obstacle=of_another_stack(subject, found.live.stack))
-    if (found.live.rank or 0) > OUR_RANK:
+    if found.live.rank and found.live.rank.profile > 0:
         message = f"{found.live.source} would hide the accounts that a stack writes."
         return _Outcome(
             found, obstacle=left_out(subject, message, "Make `accounts` the last active profile.")

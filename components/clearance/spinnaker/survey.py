@@ -43,10 +43,18 @@ class Examined:
 
 def survey(search: Search) -> Iterator[Sighting]:
     for spinnaker in find(search):
-        found = search.read(lambda _: spinnaker.accounts()) or []  # noqa: B023
-        examined = examine([each.live for each in found], spinnaker, search)
-        users = tuple(str(clouddriver.ref) for clouddriver in spinnaker.clouddrivers)
-        yield from (_sighting(each, result, users) for each, result in zip(found, examined, strict=True))
+        yield from _sightings(spinnaker, search)
+
+
+def _sightings(spinnaker: Spinnaker, search: Search) -> Iterator[Sighting]:
+    found, others = search.read(lambda _: (spinnaker.accounts(), spinnaker.of_other_providers())) or ([], [])
+    examined = examine([each.live for each in found], spinnaker, search)
+    users = tuple(str(clouddriver.ref) for clouddriver in spinnaker.clouddrivers)
+    yield from (_sighting(each, result, users) for each, result in zip(found, examined, strict=True))
+    for other in others:
+        subject, findings = other.account.origin.subject, tuple(other.account.findings)
+        credential = Credential(subject=subject, kind="account", users=users, findings=findings)
+        yield Sighting(credential=credential, source=other.source)
 
 
 def find(search: Search) -> list[Spinnaker]:

@@ -8,7 +8,15 @@ from clearance.core.config import ConfigModel
 from clearance.core.types import Json
 from clearance.planning.export import Sealed
 from clearance.spinnaker.model.blocks import Aws, CloudFoundry, DockerRegistry, Google
-from clearance.spinnaker.model.providers import AWS, CLOUD_FOUNDRY, DOCKER, GOOGLE, KUBERNETES, Provider
+from clearance.spinnaker.model.providers import (
+    AWS,
+    CLOUD_FOUNDRY,
+    DOCKER,
+    GOOGLE,
+    KUBERNETES,
+    PROVIDERS,
+    Provider,
+)
 from clearance.spinnaker.model.providers.kubernetes import auth_key
 from clearance.spinnaker.read.references import (
     K8S,
@@ -26,6 +34,7 @@ _BLOCKS: dict[Provider, type[ConfigModel]] = {
     CLOUD_FOUNDRY: CloudFoundry,
 }
 _SECRET_KEYS = ("kubeconfigContents", "password", "passwordCommand", "externalId")
+_PLAIN_KEYS = {key for provider in PROVIDERS for key in provider.shape.shapes} - {*_SECRET_KEYS}
 # Without a default, which could be the secret itself.
 _BARE_PLACEHOLDER = re.compile(r"\$\{[-\w.]+\}")
 _LOGIN_IN_URL = re.compile(r"(?:^|//)[^/@\s]*:[^/@\s]*@")
@@ -34,7 +43,7 @@ _LOGIN_IN_URL = re.compile(r"(?:^|//)[^/@\s]*:[^/@\s]*@")
 def translated(name: str, provider: Provider, entry: Json, files: Mapping[str, bytes]) -> Json:
     """`files` has, by key, what relative paths stand for. A path in the pod goes on working as it is."""
     settings = {
-        key: _guarded(value, is_plain=key in provider.shape.shapes and key not in _SECRET_KEYS)
+        key: _guarded(value, is_plain=key in _PLAIN_KEYS)
         for key, value in provider.essentials(entry).items()
         if key != "name"
     }

@@ -10,10 +10,9 @@ from clearance.core import clock
 from clearance.core.config import ConfigModel, invalid, suggest
 from clearance.core.findings import Finding, Severity
 from clearance.core.waivers import Waiver, waive
-from clearance.spinnaker.model.providers import PROVIDERS
+from clearance.spinnaker.model.providers import OTHER_PROVIDERS, PROVIDERS
 
 LAMBDA = "lambda"
-_HALYARD_PROVIDERS = ("appengine", "azure", "dcos", "ecs", "oracle")
 
 
 def _one_of(*keys: str) -> AfterValidator:
@@ -49,7 +48,7 @@ class ProviderValidation(AccountValidation):
     """Programs that a `passwordCommand` or kubeconfig `exec` in the stack's own config may run."""
 
 
-_ProviderKey = Annotated[str, _one_of(*(p.validator for p in PROVIDERS), LAMBDA, *_HALYARD_PROVIDERS)]
+_ProviderKey = Annotated[str, _one_of(*(p.validator for p in PROVIDERS), LAMBDA, *OTHER_PROVIDERS)]
 
 
 class ValidationConfig(ProviderValidation):

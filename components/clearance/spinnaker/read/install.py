@@ -14,13 +14,15 @@ KUSTOMIZE_DEPLOYMENT = "clouddriver"
 OWN_SECRET = "clouddriver-accounts"
 PROFILES_VARIABLE = "SPRING_PROFILES_ACTIVE"
 DEFAULT_PROFILE = "local"
+INCLUDED_PROFILE = "composite"
+"""Spinnaker always includes it, ahead of the active ones."""
 REVISION = "clearance/accounts-revision"
 """On the Secret and on the pod template. It changes with the file, but is not derived from it."""
 
 
 @dataclass(frozen=True)
 class Source:
-    """A Secret or ConfigMap in the config volume."""
+    """A Secret or ConfigMap in a volume."""
 
     ref: Ref
     items: Mapping[str, str] | None
@@ -100,13 +102,18 @@ class Clouddriver:
 
     @property
     def sources(self) -> list[Source]:
-        if self.volume is None:
-            return []
-        volume = self.volume[1]
-        return list(self._sources(dig(volume, "projected", "sources") or [volume]))
+        return list(self._sources(self.volume[1])) if self.volume else []
 
-    def _sources(self, parts: list[Json]) -> Iterator[Source]:
-        for part in parts:
+    def suppliers(self, path: str) -> Iterator[tuple[Source, str]]:
+        """Each Secret or ConfigMap that could supply a path in the pod, with the file's name in it."""
+        volumes = {volume["name"]: volume for volume in self.pod.get("volumes", ())}
+        for mount in self.container[1].get("volumeMounts", ()):
+            if f"{path}/".startswith(f"{(folder := mount['mountPath'].rstrip('/'))}/"):
+                file = (mount.get("subPath", "") + path.removeprefix(folder)).lstrip("/")
+                yield from ((source, file) for source in self._sources(volumes.get(mount["name"], {})))
+
+    def _sources(self, volume: Json) -> Iterator[Source]:
+        for part in dig(volume, "projected", "sources") or [volume]:
             for key, kind in (("secret", SECRET), ("configMap", CONFIG_MAP)):
                 if body := part.get(key):
                     items = {item["path"]: item["key"] for item in body.get("items", ())}

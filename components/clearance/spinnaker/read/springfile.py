@@ -71,11 +71,12 @@ def write_accounts(entries: Entries, owner: str) -> str:
 def read_accounts(content: bytes, name: str) -> Entries:
     """The account lists that a file sets. Raises `ClearanceError` if it is not YAML."""
     return {
-        provider: listed
-        for document in load_documents(content, name)
-        for provider in PROVIDERS
-        for listed in _lists(document.value, provider)
+        p: listed for each in load_documents(content, name) for p, listed in accounts_in(each.value).items()
     }
+
+
+def accounts_in(document: Any) -> Entries:
+    return {provider: listed for provider in PROVIDERS for listed in _lists(document, provider)}
 
 
 def read_names(content: bytes, name: str) -> dict[Provider, set[str]]:

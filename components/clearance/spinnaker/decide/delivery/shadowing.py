@@ -8,13 +8,11 @@ from clearance.core.findings import Finding, error, warning
 from clearance.core.types import Json
 from clearance.kube.kinds import Ref
 from clearance.spinnaker.model.providers import Provider
-from clearance.spinnaker.read.install import DEFAULT_PROFILE, Clouddriver
+from clearance.spinnaker.read.install import DEFAULT_PROFILE, INCLUDED_PROFILE, Clouddriver
 from clearance.spinnaker.read.service import Service
 from clearance.spinnaker.read.springfile import FILE, PROFILE, Entries, name_of, read_names
 
 _REMEDY = "Declare them here too, or set `allowShadowing: true` to give them up."
-# Spinnaker always includes this profile, ahead of the active ones.
-_INCLUDED_PROFILE = "composite"
 
 
 @dataclass(frozen=True)
@@ -32,7 +30,7 @@ class Shadow:
             yield from self._hides(service.origin.subject, provider, names, "")
 
     def over_files(self, clouddriver: Clouddriver, objects: Mapping[Ref, Json]) -> Iterator[Finding]:
-        profiles = [_INCLUDED_PROFILE, *(clouddriver.profiles or [DEFAULT_PROFILE]), PROFILE]
+        profiles = [INCLUDED_PROFILE, *(clouddriver.profiles or [DEFAULT_PROFILE]), PROFILE]
         ours = profiles.index(PROFILE)
         beneath: dict[Provider, tuple[Ref, str, set[str]]] = {}
         for position, profile in enumerate(["", *profiles], start=-1):

@@ -9,6 +9,8 @@ from clearance.spinnaker.model.providers.kubernetes import KUBERNETES
 
 PROVIDERS = (KUBERNETES, DOCKER, AWS, GOOGLE, CLOUD_FOUNDRY)
 BY_TYPE = {provider.type: provider for provider in PROVIDERS}
+OTHER_PROVIDERS = ("appengine", "azure", "cloudrun", "dcos", "ecs", "oracle")
+"""The prefixes of those that clouddriver has too, and whose accounts are only listed."""
 
 __all__ = [
     "AWS",
@@ -17,6 +19,7 @@ __all__ = [
     "DOCKER",
     "GOOGLE",
     "KUBERNETES",
+    "OTHER_PROVIDERS",
     "PROVIDERS",
     "Description",
     "Provider",
