@@ -1,5 +1,6 @@
 """`clearance demo` as a new user gets it."""
 
+import json
 import subprocess
 import sys
 import sysconfig
@@ -12,7 +13,7 @@ from tests.support.engine import REPOSITORY
 pytestmark = pytest.mark.trial
 
 
-def test_the_demo_runs_from_a_wheel_outside_the_checkout(tmp_path):
+def test_the_demo_runs_from_a_wheel_outside_the_checkout(tmp_path, project):
     def run(*command):
         done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
         assert done.returncode == 0, done.stdout + done.stderr
@@ -25,6 +26,10 @@ def test_the_demo_runs_from_a_wheel_outside_the_checkout(tmp_path):
     packages = sysconfig.get_path("purelib", vars={"base": tmp_path / "venv"})
     (tmp_path / packages / "borrowed.pth").write_text(str(Path(pytest.__file__).parents[1]))
     assert run(python, "-c", "import clearance; print(clearance.__file__)").startswith(packages)
+
+    project.env["PULUMI_PYTHON_CMD"] = str(python)
+    wanted = {plugin["name"] for plugin in json.loads(project.pulumi("about", "--json").stdout)["plugins"]}
+    assert wanted == {"azure-native", "gcp", "kubernetes", "python"}
 
     story = run(tmp_path / "venv/bin/clearance", "demo")
     for line in (
