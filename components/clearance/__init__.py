@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, is_typeddict
 
 from clearance.args import *  # noqa: F403
+from clearance.core import process
 from clearance.outputs import AzureIdentitySummary as AzureIdentitySummary
 from clearance.outputs import AzureSummary as AzureSummary
 from clearance.outputs import CertificateCondition as CertificateCondition
@@ -24,6 +25,8 @@ if TYPE_CHECKING:
     from clearance.spinnaker.component import SpinnakerAccounts as SpinnakerAccounts
     from clearance.spinnaker.component import SpinnakerService as SpinnakerService
     from clearance.spinnaker.component import SpinnakerValidation as SpinnakerValidation
+
+process.collect_rarely()
 
 # Imported on first use, so that the CLI starts without Pulumi.
 _PACKAGES = {

@@ -1,6 +1,5 @@
 """The Pulumi program: stack config, to components, to outputs."""
 
-import gc
 import os
 from collections.abc import Sequence
 from importlib import import_module
@@ -21,8 +20,6 @@ from clearance.stack.slips import lost_config
 
 def main() -> None:
     """Declare what the stack's config asks for."""
-    # A run keeps nearly all that it allocates, so frequent collections only cost time.
-    gc.set_threshold(100_000)
     with as_run_error(Inputs()):
         file = _stack_file()
     values = sdk.config_values()
@@ -40,7 +37,8 @@ def run(
 
     The values at `secret_paths` are secret, as are those that `file` has as `secure:`.
     """
-    _declare(values, file, project_dir, secret_paths)
+    cluster = _declare(values, file, project_dir, secret_paths)
+    cluster.keeper.doubt = lost_config(file, values) if file else None
 
 
 def _declare(

@@ -2,13 +2,13 @@
 
 import asyncio
 import signal
-import sys
 import traceback
 
 import pulumi
 from pulumi.runtime.sync_await import _sync_await
 
 from clearance.cluster import sdk
+from clearance.core import process
 from tests.support.mocks import run_mocked
 
 
@@ -57,8 +57,8 @@ def test_waiting_outlasts_a_blocking_invoke_and_resources_that_come_late():
     assert events[-1] == "registered"
 
 
-def test_the_users_interrupt_is_taken_only_while_a_check_is_pending(monkeypatch):
-    monkeypatch.setattr(sys, "orig_argv", ["python", "pulumi-language-python-exec"])
+def test_the_users_interrupt_is_taken_only_while_a_step_is_awaited(monkeypatch):
+    monkeypatch.setattr(process, "IS_PROGRAM", True)
     before, handlers = signal.getsignal(signal.SIGINT), []
 
     def program():

@@ -16,8 +16,9 @@ from clearance.spinnaker.model.config import SPINNAKER_ACCOUNT, SPINNAKER_SERVIC
 from tests.azure.scene import PASSWORD, Organization
 from tests.gcp.support import CART, FLEET, GKE, TILL, application, workload
 from tests.spinnaker.support import Namespace, clouddriver, kubeconfig, kubernetes, provider, service
-from tests.support.access import limited_kubeconfig, rule
+from tests.support.access import gateway, limited_kubeconfig, rule
 from tests.support.engine import Project
+from tests.support.servers import Reply
 from tests.support.stacks import credential_file, gcp, impersonated
 
 pytestmark = pytest.mark.trial
@@ -255,6 +256,11 @@ def test_an_unserved_kind_a_cut_file_and_another_cluster_stop_the_run(demo, sand
     own, target = demo.project.env["KUBECONFIG"], f"--target={urn(demo.project, 'cart-gcp-auth')}"
     demo.project.env["KUBECONFIG"] = str(sandbox.kubeconfig)
     assert "not the stack's cluster" in demo.project.up(target, fails=True).output
+    with gateway(sandbox, lambda r, forward: Reply(403) if "/spinnaker" in r.path else forward()) as server:
+        (elsewhere := demo.project.folder / "elsewhere").write_text(server.kubeconfig)
+        demo.project.env["KUBECONFIG"] = str(elsewhere)
+        output = demo.project.up(fails=True).output
+    assert set(re.findall(r"error \[(.+?)\]", output)) == {"cluster.identity"}
     demo.project.env["KUBECONFIG"] = own
 
     crd = CRD.ref("", "spinnakeraccounts.spinnaker.io")

@@ -107,7 +107,11 @@ class PlannedComponent(pulumi.ComponentResource, Generic[Config]):
             is_swept = is_in_time and not sdk.is_protected(self)
             executor = PulumiExecutor(self, name, domain, session, inputs, ledger, is_swept)
             run = session.run(inputs.secrets, waivers, awaited)
-            outcome = await evaluate(domain, config, run, executor)
+            try:
+                outcome = await evaluate(domain, config, run, executor)
+            finally:
+                # On the wrong cluster, whatever else has failed is beside the point.
+                await session.admission
         if not pulumi.runtime.is_dry_run():
             journal.record("done", ({"name": line.name} for line in outcome.lines))
         notices = [*outcome.notices, *await asyncio.to_thread(tell_tenants, domain, config, run, outcome)]

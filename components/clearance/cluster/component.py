@@ -14,7 +14,7 @@ from clearance.cluster.inheritance import StackPlace
 from clearance.cluster.inputs import Inputs, as_run_error, later
 from clearance.cluster.keeper import Keeper
 from clearance.cluster.model import ClusterConfig
-from clearance.cluster.session import Session
+from clearance.cluster.session import Admission, Session
 from clearance.core.check_resource import Envelope, note
 from clearance.core.config import parse
 from clearance.core.findings import notable, skipped
@@ -80,9 +80,8 @@ class Cluster(pulumi.ComponentResource):
         }
         self.session = asyncio.ensure_future(self._connect(name, arguments, waive))
         self.keeper = Keeper(self.session)
-        session = later(self.session)
         self._kubeconfig, self._context = kubeconfig, context
-        self.findings = session.apply(lambda s: as_records(s.findings))
+        self.findings = later(self._admitted()).apply(lambda s: as_records(s.admission.result().findings))
         self.kept = later(self.keeper.close()).apply(as_records)
         self.register_outputs({})
 
@@ -102,9 +101,14 @@ class Cluster(pulumi.ComponentResource):
             enable_server_side_apply=True,
             # A refused kubeconfig must not reach the state, where `destroy` would find it.
             opts=pulumi.ResourceOptions(
-                parent=self, depends_on=later(self.session).apply(lambda s: [s.check])
+                parent=self, depends_on=later(self._admitted()).apply(lambda s: [s.check])
             ),
         )
+
+    async def _admitted(self) -> Session:
+        session = await self.session
+        await session.admission
+        return session
 
     def _for_provider(self, kubeconfig: object) -> pulumi.Input[str]:
         if isinstance(kubeconfig, str) and is_contents(kubeconfig):
@@ -137,12 +141,7 @@ class Cluster(pulumi.ComponentResource):
                 ),
                 pulumi.ResourceOptions(parent=self, depends_on=list(inputs.resources)),
             )
-            verdict = await check.verdict()
-        note(verdict.findings)
         owner = Owner(f"{pulumi.get_project()}/{pulumi.get_stack()}", config.adopt, name)
-        if is_old := bool(verdict.result.get("predatesLedgers")):
-            # Its state has the provider, whose deletion in some later run would be a change.
-            _ = self.provider
         return Session(
             resource=self,
             config=config,
@@ -152,12 +151,22 @@ class Cluster(pulumi.ComponentResource):
             project_dir=self._project_dir,
             provider=lambda: self.provider,
             check=check,
-            findings=notable(verdict.findings),
+            admission=asyncio.ensure_future(self._admit(check, owner, inputs)),
             connection=connection,
             api=api,
             uid=uid,
-            place=StackPlace(_stack_name(), name, owner.name, is_old),
         )
+
+    async def _admit(self, check: Check, owner: Owner, inputs: Inputs) -> Admission:
+        """The first check starts the providers' process, and the components plan in the meantime."""
+        with as_run_error(inputs):
+            verdict = await check.verdict()
+        note(verdict.findings)
+        if is_old := bool(verdict.result.get("predatesLedgers")):
+            # Its state has the provider, whose deletion in some later run would be a change.
+            _ = self.provider
+        place = StackPlace(_stack_name(), owner.cluster, owner.name, is_old)
+        return Admission(notable(verdict.findings), place)
 
 
 def _stack_name() -> str:

@@ -85,6 +85,7 @@ class PulumiExecutor:
         return await asyncio.to_thread(work)
 
     async def check(self, name: str, order: Order, waiting: Sequence[PlanLine]) -> Verdict:
+        await self.session.admission
         after = [self.session.check, *self.inputs.resources, *self.resources]
         opts = pulumi.ResourceOptions(parent=self.component, depends_on=after)
         self.gates.append(check := Check(f"{self.name}-{name}", Envelope(order, waiting), opts))
@@ -117,7 +118,8 @@ class PulumiExecutor:
             )
             self.session.declared.add(entry.key)
         wanted = {e.key: {name: getattr(self.remote[e.key], name) for name in e.outputs} for e in remote}
-        ids: dict[str, Json] = await Inputs().resolve(wanted)
+        with sdk.ending_quietly():
+            ids: dict[str, Json] = await Inputs().resolve(wanted)
         return ids
 
     async def write(self, settled: Settlement) -> None:
@@ -187,5 +189,7 @@ async def require_success(resources: Sequence[pulumi.CustomResource]) -> None:
 
     It deletes nothing once the program has failed.
     """
-    if not pulumi.runtime.is_dry_run() and not all(await asyncio.gather(*(r.id.future() for r in resources))):
-        raise _incomplete()
+    if not pulumi.runtime.is_dry_run():
+        with sdk.ending_quietly():
+            if not all(await asyncio.gather(*(resource.id.future() for resource in resources))):
+                raise _incomplete()

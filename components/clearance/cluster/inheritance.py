@@ -10,6 +10,7 @@ import psutil
 
 from clearance.core.errors import ClearanceError
 from clearance.core.findings import error
+from clearance.core.probe import Verdict
 from clearance.core.state import export_resources, revealed
 from clearance.core.types import Json
 from clearance.kube.api import ApiError, Cause
@@ -41,9 +42,13 @@ class StackPlace:
     slot: str = ""
 
 
-def slots(where: StackPlace) -> dict[str, str]:
-    """The domain of each component that has written to this cluster."""
-    return {slot: _DOMAINS[slot.partition("/")[0]] for slot, _, _ in _written(where)}
+def list_slots(request: Json, memory: Json) -> Verdict:
+    """The probe that remembers the domain of each component that has ever written to this cluster."""
+    where = StackPlace(**request["where"])
+    written = _written(where) if where.predates_ledgers and not memory else ()
+    inherited = {slot: _DOMAINS[slot.partition("/")[0]] for slot, _, _ in written}
+    slots = inherited | memory.get("slots", {}) | request["slots"]
+    return Verdict(result=slots, memory={"slots": slots})
 
 
 def own_resources(where: StackPlace) -> list[Place]:

@@ -20,8 +20,7 @@ from clearance.core.check_resource import Envelope, note
 from clearance.core.errors import ClearanceError
 from clearance.core.findings import Finding
 from clearance.core.planlines import PlanLine, render_plan
-from clearance.core.probe import Order, Probe, Verdict
-from clearance.core.types import Json
+from clearance.core.probe import Order, Probe
 from clearance.planning.domain import Domain, load_domain
 from clearance.planning.evaluate import Outcome
 from clearance.planning.ledger import Record
@@ -120,19 +119,23 @@ class Keeper:
             "deletes": "\n".join(encode(ref.to_json()) for ref in total.doomed)
         }
         opts = pulumi.ResourceOptions(parent=session.resource, depends_on=after)
-        await Sweep(session.child_name("sweep"), props, opts).urn.future()
+        with sdk.ending_quietly():
+            await Sweep(session.child_name("sweep"), props, opts).urn.future()
         return total.findings
 
     async def _list_slots(self) -> dict[str, str]:
         """Every slot that the stack has ever had."""
         session = await self.session
+        place = (await session.admission).place
         await sdk.program_has_run()
         self._is_listed = True
-        request = {"slots": dict(self._slots), "where": vars(session.place)}
+        request = {"slots": dict(self._slots), "where": vars(place)}
         opts = pulumi.ResourceOptions(parent=session.resource, depends_on=[session.check])
         with as_run_error(Inputs()):
             check = Check(
-                session.child_name("ledgers"), Envelope(Order(probe=Probe(list_slots, request))), opts
+                session.child_name("ledgers"),
+                Envelope(Order(probe=Probe(inheritance.list_slots, request))),
+                opts,
             )
             return dict((await check.verdict()).result)
 
@@ -144,7 +147,8 @@ class Keeper:
         opts = pulumi.ResourceOptions(
             depends_on=list(executor.gates), protect=sdk.is_protected(executor.component) or None
         )
-        ledger = _ledger(session, slot, Entry(executor.domain.name, records, is_batched=is_batched), opts)
+        entry = Entry(executor.domain.name, records, is_batched=is_batched)
+        ledger = _ledger(session, slot, entry, opts)
         executor.gates.append(ledger)
         remembered = await ledger.remembered()
         before = list(remembered.records)
@@ -186,13 +190,6 @@ class Keeper:
         )
 
 
-def list_slots(request: Json, memory: Json) -> Verdict:
-    where = inheritance.StackPlace(**request["where"])
-    inherited = inheritance.slots(where) if where.predates_ledgers and not memory else {}
-    slots = inherited | memory.get("slots", {}) | request["slots"]
-    return Verdict(result=slots, memory={"slots": slots})
-
-
 def report(findings: Sequence[Finding], lines: Sequence[PlanLine], resource: pulumi.Resource) -> None:
     note(findings, lines=lines)
     if lines:
@@ -202,5 +199,6 @@ def report(findings: Sequence[Finding], lines: Sequence[PlanLine], resource: pul
 def _ledger(session: Session, slot: str, entry: Entry, opts: pulumi.ResourceOptions) -> Ledger:
     """A child of the cluster, so that it outlives its component."""
     opts.parent, opts.retain_on_delete = session.resource, session.config.retain
-    entry = replace(entry, prune=session.config.prune, where=replace(session.place, slot=slot))
+    where = replace(session.admission.result().place, slot=slot)
+    entry = replace(entry, prune=session.config.prune, where=where)
     return Ledger(session.child_name(slot), entry, session.stored_with_owner(), opts)

@@ -13,6 +13,8 @@ from typing import Any
 import pulumi
 from pulumi.runtime import config, mocks, settings
 
+from clearance.core import process
+
 # The exit status by which a program tells Pulumi's Python host to add no error of its own.
 _ALREADY_REPORTED = 32
 _POLL_SECONDS = 0.02
@@ -77,12 +79,11 @@ def hide_tracebacks() -> None:
 
 @contextmanager
 def ending_quietly() -> Iterator[None]:
-    """After a failed check, a current engine stops the program with SIGINT, which would print a traceback."""
-    is_own_process = any(word.endswith("pulumi-language-python-exec") for word in sys.orig_argv)
-    if not is_own_process or threading.current_thread() is not threading.main_thread():
+    """Around a wait for steps. If one fails, a current engine sends SIGINT, which would print a traceback."""
+    if not process.IS_PROGRAM or threading.current_thread() is not threading.main_thread():
         yield
         return
-    pending, token = program_state("checks"), object()
+    pending, token = program_state("waits"), object()
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, _exit_quietly)
     pending[str(id(token))] = token

@@ -1,5 +1,6 @@
 """A `Cluster` once its arguments are known and it has answered."""
 
+import asyncio
 import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -23,6 +24,12 @@ from clearance.planning.ownership import Owner
 from clearance.planning.run import Run, Stage
 
 
+@dataclass(frozen=True)
+class Admission:
+    findings: list[Finding]
+    place: StackPlace
+
+
 @dataclass(frozen=True, kw_only=True)
 class Session:
     resource: pulumi.Resource
@@ -34,12 +41,12 @@ class Session:
     provider: Callable[[], pulumi.ProviderResource]
     """Starting it takes a second, so it is declared on first use."""
     check: pulumi.Resource
-    findings: list[Finding]
+    admission: asyncio.Future[Admission]
+    """Fails on another cluster than the stack's. Until it is there, a component may only read."""
     connection: Connection | None
     """None in a preview while the kubeconfig is unknown. So is `api`."""
     api: Api | None
     uid: str | None
-    place: StackPlace
     declared: set[str] = field(default_factory=set)
     """The keys of all writes and remote entries on this cluster so far."""
     batched: set[str] = field(default_factory=set)

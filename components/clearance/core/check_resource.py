@@ -10,7 +10,7 @@ from clearance.core import journal, wire
 from clearance.core.credential import Credential
 from clearance.core.findings import Finding, notable
 from clearance.core.planlines import PlanLine, render_plan
-from clearance.core.probe import Order, Verdict, judge
+from clearance.core.probe import Order, Verdict, ask, weigh
 from clearance.core.report import render_findings
 from clearance.core.types import Json
 from clearance.core.unknown import UNKNOWN
@@ -34,7 +34,8 @@ class CheckProvider(dynamic.ResourceProvider):
     def check(self, _olds: Json, news: Json) -> dynamic.CheckResult:
         envelope = wire.unpack(Envelope, news["order"])
         order = envelope.order
-        verdict = judge(order, json.loads(_olds["memory"]) if _olds.get("memory") else envelope.first_memory)
+        memory = json.loads(_olds["memory"]) if _olds.get("memory") else envelope.first_memory
+        verdict = weigh(order, answer := ask(order.probe, memory))
         shown = order.secrets.redact(verdict.findings)
         # `order` is left out, so that the credentials in it reach neither the plan nor the state.
         inputs = {
@@ -43,7 +44,7 @@ class CheckProvider(dynamic.ResourceProvider):
             "memory": json.dumps(verdict.memory, sort_keys=True),
         }
         if not any(finding.blocks for finding in shown):
-            wire.send_reply(envelope.reply, Verdict, replace(verdict, memory={}))
+            wire.send_reply(envelope.reply, Verdict, replace(answer, memory={}))
             return dynamic.CheckResult(inputs, [])
         # The program is stopped before it could say any of this.
         note(shown, [c.redacted(order.secrets) for c in verdict.credentials], envelope.waiting)

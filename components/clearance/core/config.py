@@ -10,6 +10,7 @@ from pydantic_core import ErrorDetails, PydanticCustomError
 
 from clearance.core.errors import ClearanceError
 from clearance.core.findings import Finding, error
+from clearance.core.process import IS_THE_ENGINES
 from clearance.core.types import KeyPath, dotted, follow
 from clearance.core.unknown import UNKNOWN, is_unknown
 
@@ -22,7 +23,8 @@ class ForeignModel(BaseModel):
         alias_generator=to_camel,
         validate_by_name=True,
         serialize_by_alias=True,
-        use_attribute_docstrings=True,
+        # They are for the schema and the docs, and reading them means parsing the source.
+        use_attribute_docstrings=not IS_THE_ENGINES,
         hide_input_in_errors=True,
         defer_build=True,
     )

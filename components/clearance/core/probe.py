@@ -30,6 +30,8 @@ class Verdict:
     """The credentials that must not be written. What a probe puts here, no waiver takes out."""
     rejected: frozenset[str] = frozenset()
     """Those whose rejection is waived. They are written only where there is none to lose."""
+    fatal: Sequence[Finding] = ()
+    """Why a probe could not go on. Neither a waiver nor a hold applies to these."""
 
 
 def _imported(path: object) -> object:
@@ -62,13 +64,18 @@ class Order:
 
 
 def judge(order: Order, memory: Json) -> Verdict:
-    """Run the probe, waive, and see which credentials fail. Whoever shows the verdict redacts it."""
-    verdict, fatal = Verdict(memory=memory), list[Finding]()
+    return weigh(order, ask(order.probe, memory))
+
+
+def ask(probe: Probe | None, memory: Json) -> Verdict:
     try:
-        if order.probe:
-            verdict = order.probe.function(order.probe.request, memory)
+        return probe.function(probe.request, memory) if probe else Verdict(memory=memory)
     except ClearanceError as failure:
-        fatal += failure.findings
+        return Verdict(memory=memory, fatal=failure.findings)
+
+
+def weigh(order: Order, verdict: Verdict) -> Verdict:
+    """Add the probe's answer, waive, and see which credentials fail. Whoever shows the verdict redacts it."""
     credentials = {c.subject: c for c in (*order.credentials, *verdict.credentials)}
     raw, today = [*order.findings, *verdict.findings], clock.now().date()
     findings, against = [], defaultdict(list)
@@ -84,7 +91,7 @@ def judge(order: Order, memory: Json) -> Verdict:
         against[subject].append(finding)
     return replace(
         verdict,
-        findings=[*findings, *fatal],
+        findings=[*findings, *verdict.fatal],
         credentials=[
             replace(c, findings=(*waive(c.findings, order.waivers, today), *against[subject]))
             for subject, c in credentials.items()

@@ -112,7 +112,7 @@ def uncovered(
     taken = {place.key for record in new for place in record.places if not place.shared} | elsewhere
     unnamed = [replace(p, shared=True) for record in new if not record.label for p in record.places]
     rest = []
-    for record in old:
+    for record in (record for record in old if record != current.get(record.subject)):
         places = [p for p in record.places if p.shared or not (p.retain or p.key in taken)]
         if successor := current.get(record.subject):
             own, keys = {p.key for p in successor.places}, {entry.key for entry in successor.remote}
