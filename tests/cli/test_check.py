@@ -232,3 +232,10 @@ def test_a_mapping_that_no_domain_takes_is_refused_beside_a_manifest(write):
     assert [(f["check"], f["line"]) for f in findings if f["check"].startswith("file.")] == [
         ("file.invalid", 1)
     ]
+
+
+def test_a_server_that_was_sent_no_credential_is_not_said_to_accept_one(sandbox, write):
+    config = yaml.safe_load(sandbox.kubeconfig.read_text())
+    config["users"][0]["user"] = {"tokn": "misspelt"}
+    findings = check(env={"KUBECONFIG": write(yaml.safe_dump(config), "kubeconfig")})[1]
+    assert ("cluster.reachable", "clearance:cluster") in of_severity(findings, "skipped")

@@ -171,9 +171,10 @@ def test_a_token_file_is_read_again_however_often_it_was_stale(tmp_path):
 
 def counting_plugin(folder, until="2999-01-01T00:00:00Z"):
     """Issues the tokens `x`, `xx`, `xxx` and so on."""
-    answer = {"apiVersion": "v", "status": {"token": "%s", "expirationTimestamp": until}}
+    version = {"apiVersion": "client.authentication.k8s.io/v1beta1"}
+    answer = version | {"status": {"token": "%s", "expirationTimestamp": until}}
     script = f'printf x >> "$0"; printf \'{json.dumps(answer)}\' $(cat "$0")'
-    return {"exec": {"apiVersion": "v", "command": "sh", "args": ["-c", script, str(folder / "runs")]}}
+    return {"exec": version | {"command": "sh", "args": ["-c", script, str(folder / "runs")]}}
 
 
 def test_a_plugin_is_asked_again_after_a_refusal_but_not_in_a_loop(tmp_path, monkeypatch):

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+import yaml
 
 from clearance.core import http
 from clearance.core.errors import ClearanceError
@@ -105,8 +106,14 @@ def test_both_send_the_same_credential(clients, user, authorization):
         ({}, plugin(printing(f"{V1}beta1", token="a")), "another version"),
         ({}, plugin(printing(token="a"), interactiveMode="Always"), "needs a terminal"),
         ({}, plugin("", command="./absent", installHint="Ask Ada."), "Ask Ada."),
+        ({}, plugin("", command=["bin/a"]), "`exec` is malformed"),
+        ({}, plugin(printing("v1", token="a"), apiVersion="v1"), "`exec` is malformed"),
+        ({}, {"token": "a", "auth-provider": {"name": "gcp"}}, "no longer supports"),
+        ({}, {"auth-provider": {"name": "oidc", "config": {"id-token": CURRENT}}}, "lacks `idp-issuer-url`"),
+        ({}, {"token": "a\n"}, "has a line break"),
+        ({"certificate-authority-data": "..."}, {"token": "a"}, "is malformed"),
     ],
-    ids=range(9),
+    ids=range(15),
 )
 def test_both_refuse_and_neither_goes_on_anonymously(clients, cluster, user, complaint):
     with serve(mirror, tls=True) as server:
@@ -129,6 +136,14 @@ def test_both_take_the_last_of_a_repeated_key(clients):
         both = clients(cluster_of(server), {"token": "first"})
         both.file.write_text(both.file.read_text() + "    token: last\n")
         assert [answer["Authorization"] for answer in both.get()] == ["Bearer last"] * 2
+
+
+def test_both_refuse_a_name_twice_in_one_file(clients):
+    with serve(mirror, tls=True) as server:
+        both = clients(cluster_of(server), {"token": "a"})
+        config = yaml.safe_load(both.file.read_text())
+        both.file.write_text(yaml.safe_dump(config | {"users": config["users"] * 2}))
+        assert (both.get(), "two `users` named" in both.complaint) == ([None, None], True)
 
 
 def test_the_refresh_token_is_left_to_kubectl(clients):

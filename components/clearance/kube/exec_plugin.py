@@ -12,6 +12,7 @@ from clearance.core.yamlfile import load_mapping
 from clearance.kube.kubeconfig import KubeconfigError
 
 _SECONDS = 120
+_VERSIONS = tuple(f"client.authentication.k8s.io/{version}" for version in ("v1", "v1beta1", "v1alpha1"))
 _CLUSTER_KEYS = (
     "certificate-authority-data",
     "disable-compression",
@@ -33,7 +34,7 @@ class Issued:
 
 def run_plugin(plugin: Json, cluster: Json) -> Issued:
     """The plugin shares our stderr, where it may show a device code or say why it failed."""
-    if not (dig(plugin, "command") and plugin.get("apiVersion")):
+    if not isinstance(dig(plugin, "command"), str) or plugin.get("apiVersion") not in _VERSIONS:
         raise _malformed()
     mode = plugin.get("interactiveMode")
     interactive = mode != "Never" and os.isatty(0)
@@ -42,7 +43,7 @@ def run_plugin(plugin: Json, cluster: Json) -> Issued:
     request = json.dumps(_request(plugin, cluster, interactive))
     try:
         done = subprocess.run(
-            [str(plugin["command"]), *map(str, _listed(plugin, "args"))],
+            [plugin["command"], *map(str, _listed(plugin, "args"))],
             env=os.environ | _variables(plugin) | {"KUBERNETES_EXEC_INFO": request},
             stdin=None if interactive else subprocess.DEVNULL,
             stdout=subprocess.PIPE,
@@ -105,5 +106,8 @@ def _no_credential(reason: str, remedy: str = _ASK_KUBECTL) -> KubeconfigError:
 
 
 def _malformed() -> KubeconfigError:
-    remedy = "It takes `apiVersion`, `command`, a list of `args`, and an `env` list of `name` and `value`."
+    remedy = (
+        f"It takes `apiVersion: {_VERSIONS[0]}`, `command`, a list of `args`, "
+        "and an `env` list of `name` and `value`."
+    )
     return KubeconfigError("The kubeconfig's `exec` is malformed.", remedy)

@@ -11,11 +11,20 @@ from pathlib import Path
 
 from clearance.core.config import suggest
 from clearance.core.http import is_plain_url
-from clearance.core.types import Json
+from clearance.core.types import Json, dig
 from clearance.core.yamlfile import load_mapping, read_bytes
 
 FILE_KEYS = ("certificate-authority", "client-certificate", "client-key", "tokenFile")
 """The keys of a cluster or a user whose value is a path on this machine."""
+_CREDENTIAL_KEYS = (
+    "auth-provider",
+    "client-certificate",
+    "client-certificate-data",
+    "exec",
+    "token",
+    "tokenFile",
+    "username",
+)
 
 
 class KubeconfigError(Exception):
@@ -38,6 +47,10 @@ class Access:
         """Without it, no credential is sent."""
         return str(self.cluster["server"]).startswith("https://")
 
+    @property
+    def sends_credential(self) -> bool:
+        return self.has_tls and any(self.user.get(key) for key in _CREDENTIAL_KEYS)
+
 
 def is_contents(kubeconfig: str) -> bool:
     return "\n" in kubeconfig or kubeconfig.lstrip().startswith("{")
@@ -55,9 +68,11 @@ def read_files(paths: Sequence[Path]) -> Json:
         config = load_mapping(read_bytes(path), str(path), last_wins=True).value
         merged["current-context"] = merged.get("current-context") or config.get("current-context")
         for section in ("cluster", "context", "user"):
+            known = _entries(merged, section)
             merged[f"{section}s"] += [
                 {"name": name, section: _anchored(body, path.absolute().parent)}
                 for name, body in _entries(config, section).items()
+                if name not in known
             ]
     return merged
 
@@ -97,14 +112,16 @@ def _entries(config: Json, section: str) -> dict[str, Json]:
         raise KubeconfigError(message, "Compare it with the output of `kubectl config view`.")
     named: dict[str, Json] = {}
     for entry in entries:
-        named.setdefault(str(entry.get("name")), entry.get(section) or {})
+        if (name := str(entry.get("name"))) in named:
+            message = f"The kubeconfig has two `{section}s` named `{name}`, which kubectl refuses."
+            raise KubeconfigError(message, "Remove or rename one.")
+        named[name] = entry.get(section) or {}
     return named
 
 
 def _anchored(body: Json, folder: Path) -> Json:
     """Paths in a kubeconfig start at its own folder. So does a command, if it has a slash."""
     body = body | {key: str(folder / str(body[key])) for key in FILE_KEYS if body.get(key)}
-    plugin = body.get("exec")
-    if isinstance(plugin, dict) and os.sep in str(plugin.get("command")):
-        body["exec"] = plugin | {"command": str(folder / plugin["command"])}
+    if isinstance(command := dig(body, "exec", "command"), str) and os.sep in command:
+        body["exec"] = body["exec"] | {"command": str(folder / command)}
     return body

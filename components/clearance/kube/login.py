@@ -5,7 +5,7 @@ import json
 import os
 import ssl
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -121,18 +121,20 @@ def _as_file(content: bytes) -> Iterator[Path]:
 
 def _pem(body: Json, key: str) -> bytes:
     if data := body.get(f"{key}-data"):
-        return base64.b64decode(data)
+        return base64.b64decode("".join(str(data).split()), validate=True)
     return Path(body[key]).read_bytes() if body.get(key) else b""
 
 
 def _authorization(user: Json) -> str:
+    if provider := user.get("auth-provider"):
+        _refuse_unusable(provider)
     if token := _token(user):
         return _bearer(token)
     if user.get("username"):
         return (
             "Basic " + base64.b64encode(f"{user['username']}:{user.get('password') or ''}".encode()).decode()
         )
-    return _bearer(_id_token(user["auth-provider"])) if user.get("auth-provider") else ""
+    return _bearer(_id_token(provider)) if provider else ""
 
 
 def _bearer(token: str) -> str:
@@ -141,24 +143,32 @@ def _bearer(token: str) -> str:
 
 def _token(user: Json) -> str:
     """The file wins, since it is the one that gets renewed."""
-    inline = str(user.get("token") or "").strip()
-    if not user.get("tokenFile"):
-        return inline
-    try:
-        token = Path(str(user["tokenFile"])).read_text(errors="replace").strip()
-    except OSError:
-        token = ""
-    if not (token or inline):
-        message = f"The kubeconfig yields no credential: {user['tokenFile']} is empty or cannot be read."
+    inline, file = str(user.get("token") or ""), user.get("tokenFile")
+    with suppress(OSError, ValueError):
+        if file and (token := Path(str(file)).read_text(errors="replace").strip()):
+            return token
+    if file and not inline:
+        message = f"The kubeconfig yields no credential: {file} is empty or cannot be read."
         raise KubeconfigError(message, "Restore the token file.")
-    return token or inline
+    if "\n" in inline:
+        message = "The kubeconfig's `token` has a line break, which kubectl refuses."
+        raise KubeconfigError(message, "Write it on one line, without `|`.")
+    return inline.strip()
+
+
+def _refuse_unusable(provider: Json) -> None:
+    """kubectl sets a provider up even where another credential wins."""
+    if dig(provider, "name") != "oidc":
+        remedy = "Use an `exec` plugin, such as gke-gcloud-auth-plugin or kubelogin."
+        raise KubeconfigError("kubectl no longer supports the kubeconfig's `auth-provider`.", remedy)
+    for key in ("idp-issuer-url", "client-id"):
+        if not dig(provider, "config", key):
+            message = f"The kubeconfig's `auth-provider` lacks `{key}`, which kubectl needs."
+            raise KubeconfigError(message, "Add it under `config`.")
 
 
 def _id_token(provider: Json) -> str:
     """Never refreshed: that spends the refresh token, and only kubectl saves its successor."""
-    if dig(provider, "name") != "oidc":
-        remedy = "Use an `exec` plugin, such as gke-gcloud-auth-plugin or kubelogin."
-        raise KubeconfigError("kubectl no longer supports the kubeconfig's `auth-provider`.", remedy)
     token = str(dig(provider, "config", "id-token") or "").strip()
     if not (expires := token_expiry(token)) or expires <= clock.now():
         remedy = "Run any kubectl command once to renew it, or use an `exec` plugin."

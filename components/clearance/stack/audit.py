@@ -134,6 +134,10 @@ def _connect(run: Run, config: ClusterConfig) -> tuple[Run, Audit]:
     except ClearanceError as failure:
         return run, Audit(fatal=list(failure.findings))
     answered = ok("cluster.reachable", KEY, f"The API server {api.server} accepts the credential.")
+    if not api.access.sends_credential:
+        message = f"The API server {api.server} answers, but was sent no credential."
+        remedy = "Unless a proxy logs in for you, give the context a user with one, and an https `server`."
+        answered = skipped(answered.check, KEY, message, remedy)
     return replace(run, connection=connection, reader=Reader(api)), Audit([answered])
 
 
