@@ -1,5 +1,7 @@
 """The hosts that Ingress rules and HTTPRoutes route, against those that have a certificate."""
 
+from dataclasses import replace
+
 import pytest
 
 from clearance.certificates.read.observe import Observer
@@ -20,6 +22,7 @@ from tests.certificates.edge import (
     secret_for,
 )
 from tests.certificates.factory import HOST, entry, grant, ingress, only, tls_secret
+from tests.support.sites import site_for
 
 WEB = tls_secret("shop", "web")
 RULE_WARNS = ["warning certificate.host Ingress/web"]
@@ -113,6 +116,14 @@ def test_the_most_specific_listener_serves_a_host():
     assert any("Secret/shop/wild does not cover a.b.example.com." in f.message for f in findings)
 
 
+def test_each_port_that_a_route_joins_needs_the_certificate():
+    edge = gateway_with("shop", listener("main", "blog"), listener("other", "web", port=8443))
+    assert (
+        faults(checked(edge, http_route("shop", OTHER), WEB, secret_for("shop", "blog", OTHER)))
+        == ROUTE_WARNS
+    )
+
+
 @pytest.mark.parametrize(
     ("selector", "is_admitted"),
     [
@@ -152,6 +163,12 @@ def test_a_listener_set_that_its_gateway_does_not_admit():
     findings = checked(
         gateway_with("shop", listener("a", "web")), listener_set("shop", listener("b", "web", HOST)), WEB
     )
+    assert faults(findings) == ["warning gateway.not-attached ListenerSet/more"]
+
+
+def test_a_listener_set_whose_gateway_does_not_exist(tmp_path):
+    run = replace(site_for(None, tmp_path, deploying=False), reader=Reader(MemoryApi([])))
+    findings = checked(listener_set("shop", listener("b", "web", HOST)), WEB, run=run)
     assert faults(findings) == ["warning gateway.not-attached ListenerSet/more"]
 
 

@@ -116,7 +116,7 @@ def test_istio_takes_the_secret_beside_its_pods():
     ("host", "expected"),
     [
         (f"shop/{HOST}", []),
-        ("*/*", []),
+        ("*/*", ["skipped certificate.host Gateway/edge"]),
         ("*.example.com", ["warning certificate.host Gateway/edge"]),
         (f"./{OTHER}", ["error certificate.host Gateway/edge"]),
     ],
@@ -124,6 +124,23 @@ def test_istio_takes_the_secret_beside_its_pods():
 def test_istios_hosts_and_generic_secrets(host, expected):
     generic = world.secret("istio-system", "web", {"cert": LEAF.pem + MIDDLE.pem, "key": LEAF.key_pem})
     assert faults(checked(istio_gateway("shop", "edge", host), PODS, generic)) == expected
+
+
+@pytest.mark.parametrize("name", ["istio-system/web", "kubernetes://web", "kubernetes://istio-system/web"])
+def test_istios_other_ways_to_name_a_secret(name):
+    edge, old = istio_gateway("shop", "edge", credentialName=name), tls_secret("istio-system", "web", EXPIRED)
+    assert faults(checked(edge, PODS, old)) == ["error certificate.expired Secret/web"]
+
+
+def test_istios_client_ca_is_not_vouched_for():
+    edge = istio_gateway("shop", "edge", mode="MUTUAL", credentialName="web")
+    findings = checked(edge, PODS, tls_secret("istio-system", "web"))
+    assert faults(findings) == ["skipped certificate.unknown Gateway/edge"]
+
+
+@pytest.mark.parametrize("tls", [inline(LEAF), {"externalCertificate": {"name": "web"}}])
+def test_a_route_whose_host_is_yet_to_be_generated(tls):
+    assert faults(checked(route("shop", "web", None, **tls), WEB)) == ["skipped certificate.host Route/web"]
 
 
 def test_without_its_pods_istios_secret_is_a_guess_and_is_called_one():

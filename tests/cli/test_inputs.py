@@ -4,12 +4,14 @@ import json
 import subprocess
 
 import pytest
+import yaml
 from click.testing import CliRunner
 
 from clearance.cli.main import main
 from clearance.core.yamlfile import load_mapping
 from clearance.sandbox import pki
 from clearance.sandbox.tools import ensure_tools
+from tests.certificates.factory import ROOT, entry, ingress, tls_secret
 from tests.support.cli import check, clearance, of_severity
 
 APPLICATION = """\
@@ -120,6 +122,36 @@ def test_a_placeholder_for_a_certificate_is_in_no_table(write):
     head = "apiVersion: v1\nkind: Secret\ntype: kubernetes.io/tls\nmetadata: {name: a}\n"
     result = clearance("check", "--offline", write(head + "data:\n  tls.crt: ${CERTIFICATE}\n", "a.yaml"))
     assert (result.exit_code, result.stdout.splitlines()[0]) == (0, "a.yaml")
+
+
+def test_a_placeholder_for_a_host_is_not_held_against_its_certificate(write):
+    manifests = ingress("shop", "web", entry("web", "${HOST}"), rules=()), tls_secret("shop", "web")
+    file = write(yaml.safe_dump_all(manifests), "a.yaml")
+    status, findings = check("--offline", "--trust", write(ROOT.pem, "root.pem"), file)
+    assert (status, ("file.template", "a.yaml") in of_severity(findings, "skipped")) == (0, True)
+
+
+@pytest.mark.parametrize(
+    ("version", "kind", "is_told"),
+    [
+        ("v1", "Secret", True),
+        ("bitnami.com/v1alpha1", "SealedSecret", True),
+        ("v1", "Ingress", True),
+        ("spinnaker.example.com/v1", "SpinnakerAccount", True),
+        ("v1", "Service", False),
+    ],
+)
+def test_an_object_that_holds_a_credential_does_not_hide_behind_its_neighbour(write, version, kind, is_told):
+    other = f"---\n{{apiVersion: {version}, kind: {kind}, metadata: {{name: a}}}}\n---\n"
+    file = write(APPLICATION + other + APPLICATION.replace("name: cart", "name: till"), "a.yaml")
+    assert said(file) == (0, [("file.unchecked-object", "skipped", 12)] * is_told)
+
+
+@pytest.mark.parametrize("content", [None, APPLICATION])
+def test_a_host_that_no_certificate_was_compared_with_is_not_passed_over(write, content):
+    files = [write(content, "a.yaml")] if content else []
+    findings = check("--offline", "--host=shop.example.com", *files)[1]
+    assert ("certificate.host", "--host") in of_severity(findings, "skipped")
 
 
 def test_another_tools_file_with_a_config_key_does_not_pass_for_a_stack(write):

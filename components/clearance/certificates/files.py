@@ -17,7 +17,7 @@ from clearance.certificates.x509.chain import Standard
 from clearance.certificates.x509.files import bundles_of
 from clearance.certificates.x509.trust import Trust
 from clearance.core.errors import ClearanceError
-from clearance.core.findings import Location, error
+from clearance.core.findings import Location, error, skipped
 from clearance.core.yamlfile import read_bytes
 from clearance.planning.domain import Files
 from clearance.planning.plan import Plan
@@ -29,7 +29,7 @@ def check_files(files: Files, run: Run) -> Plan | None:
     observer = Observer(run.reader, deploying=False, given=given.manifests)
     observer.take_given()
     snapshot = observer.follow(given.tls_secrets)
-    if not (snapshot.uses or given.holders or files.pem_files):
+    if not (snapshot.uses or given.holders or files.pem_files or files.hosts):
         return None
     _require_hosts(files.hosts)
     standard = Standard(Trust.of(read_trust(files.trust, run.project_dir)), run.now, warn_days=None)
@@ -38,7 +38,12 @@ def check_files(files: Files, run: Run) -> Plan | None:
     for secret in given.tls_secrets if files.hosts else ():
         result.findings += judge_hosts(result.reports[str(secret)], files.hosts)
     result.findings = account_for(given, snapshot, result)
+    located = {finding: finding for finding in result.findings}
+    result.coverage = [(subject, located[finding]) for subject, finding in result.coverage]
     _add_files(result, files, standard)
+    if files.hosts and not (given.tls_secrets or files.pem_files):
+        message = "It applies to PEM files and TLS Secrets among the files, and there is none."
+        result.findings.append(skipped("certificate.host", "--host", message))
     return Plan(findings=result.findings, credentials=credentials_of(result))
 
 

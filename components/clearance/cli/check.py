@@ -72,7 +72,7 @@ def run(
         attempt(partial(audit_named_stack, stack, Path.cwd(), offline=offline))
     manifests = [manifest for file in contents for manifest in file.manifests]
     others = [document for file in contents for document in file.others]
-    if manifests or others or pem_files:
+    if manifests or others or pem_files or hosts:
         attempt(partial(audit_files, Files(manifests, pem_files, hosts, trust, others), offline=offline))
     _account_for(contents, audit)
     if not files and not stack:

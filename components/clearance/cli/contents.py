@@ -1,5 +1,6 @@
 """What a YAML file holds, and which parts of it no check took up."""
 
+from bisect import bisect
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -7,7 +8,19 @@ from pathlib import Path
 from clearance.cli import templates
 from clearance.core.errors import ClearanceError
 from clearance.core.findings import Finding, Location, error, skipped, warning
+from clearance.core.types import dig
 from clearance.core.yamlfile import Document
+
+# By the end of the name and in any group, so that a SealedSecret or a wrong `apiVersion` is not passed over.
+_CREDENTIAL_KINDS = (
+    "Secret",
+    "Ingress",
+    "Gateway",
+    "Route",
+    "Identity",
+    "SpinnakerAccount",
+    "SpinnakerService",
+)
 
 
 @dataclass(frozen=True)
@@ -43,16 +56,15 @@ class Contents:
 
     def remarks(self, lines: set[int]) -> list[Finding]:
         """On the file itself. The domains spoke of these `lines`, and silence would pass for approval."""
-        refused = [_refusal(other) for other in self.others if not self._holds_any(other, lines)]
+        starts = [0, *(document.line for document in self.documents)]
+        spoken_of = {starts[bisect(starts, line) - 1] for line in lines}
+        silent = [document for document in self.documents if document.line not in spoken_of]
+        refused = [_refusal(document) for document in silent if not _is_manifest(document)]
         remarks = [*self.patches, *self.repeats, *refused]
         if not (lines or refused or self.patches):
             message = "Clearance has no check for what is in it." if self.documents else "The file is empty."
-            remarks.append(nothing_to_check(self.file, message))
-        return remarks
-
-    def _holds_any(self, document: Document, lines: set[int]) -> bool:
-        end = min((later.line for later in self.documents if later.line > document.line), default=None)
-        return any(document.line <= line and (end is None or line < end) for line in lines)
+            return [*remarks, nothing_to_check(self.file, message)]
+        return [*remarks, *map(_unchecked, filter(_holds_credential, silent))]
 
 
 def nothing_to_check(file: str, message: str) -> Finding:
@@ -61,6 +73,17 @@ def nothing_to_check(file: str, message: str) -> Finding:
 
 def _is_manifest(document: Document) -> bool:
     return all(isinstance(document.value.get(key), str) for key in ("apiVersion", "kind"))
+
+
+def _holds_credential(document: Document) -> bool:
+    return _is_manifest(document) and document.value["kind"].endswith(_CREDENTIAL_KINDS)
+
+
+def _unchecked(document: Document) -> Finding:
+    kind, version = document.value["kind"], document.value["apiVersion"]
+    name = dig(document.value, "metadata", "name") or f"line-{document.line}"
+    message = f"Clearance has no check for the {kind} `{name}` of {version}, except through what uses it."
+    return replace(skipped("file.unchecked-object", document.file, message), location=document.locate())
 
 
 def _unpacked(document: Document) -> Iterator[Document]:

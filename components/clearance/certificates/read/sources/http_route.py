@@ -36,8 +36,9 @@ def _uses(owner: Ref, manifest: Json, objects: Objects) -> Iterator[Use]:
         parent, path = parent_kind.ref(namespace or owner.namespace, name), ("spec", "parentRefs", index)
         found = objects.within(parent.kind, parent.namespace)
         if parent in found.items:
-            listeners = _joined(owner, reference, parent, found.items[parent], objects)
-            yield from _routed(owner, path, hosts, listeners)
+            yield from _routed(
+                owner, path, hosts, _joined(owner, reference, parent, found.items[parent], objects)
+            )
         else:
             why = "was not read" if found.unread else "does not exist"
             message = f"{parent} {why}, so these hosts were not compared with its certificates."
@@ -45,29 +46,33 @@ def _uses(owner: Ref, manifest: Json, objects: Objects) -> Iterator[Use]:
             yield Use(owner=owner, place="Its parent", path=path, findings=(finding,))
 
 
-def _joined(route: Ref, reference: Any, parent: Ref, manifest: Json, objects: Objects) -> list[Use]:
-    """The HTTPS listeners that the route asks for, and that admit it."""
+def _joined(route: Ref, reference: Any, parent: Ref, manifest: Json, objects: Objects) -> list[list[Use]]:
+    """For each port, the HTTPS listeners that the route asks for, and that admit it."""
     section, port = texts_at(reference, "sectionName", "port")
     gateway = parent if parent.kind == GATEWAY else gateway_of(parent, manifest)
-    return [
-        use
-        for listener, use in listeners_of(parent, manifest, gateway)
-        if text_at(listener, "protocol") != "TLS"
-        and section in ("", text_at(listener, "name"))
-        and port in ("", text_at(listener, "port"))
-        and admits(dig(listener, "allowedRoutes", "namespaces"), "Same", parent, route, objects)
-    ]
+    by_port = defaultdict(list)
+    for listener, use in listeners_of(parent, manifest, gateway):
+        if (
+            text_at(listener, "protocol") != "TLS"
+            and section in ("", text_at(listener, "name"))
+            and port in ("", text_at(listener, "port"))
+            and admits(dig(listener, "allowedRoutes", "namespaces"), "Same", parent, route, objects)
+        ):
+            by_port[text_at(listener, "port")].append(use)
+    return list(by_port.values())
 
 
-def _routed(owner: Ref, path: KeyPath, hosts: Sequence[str], listeners: Sequence[Use]) -> Iterator[Use]:
+def _routed(owner: Ref, path: KeyPath, hosts: Sequence[str], ports: Sequence[list[Use]]) -> Iterator[Use]:
+    listeners = [use for port in ports for use in port]
     by_listener: dict[Use | None, list[str]] = defaultdict(list)
     for host in hosts if listeners else ():
-        if listener := _chosen(host, listeners):
+        chosen = [listener for port in ports if (listener := _chosen(host, port))]
+        for listener in chosen:
             by_listener[listener].append(host)
         # A wildcard is cut down to the listeners' hosts below it, which are checked there.
-        elif not any(covers_part(other.hosts, host) for other in listeners):
+        if not chosen and not any(covers_part(other.hosts, host) for other in listeners):
             by_listener[None].append(host)
-    for listener, served in by_listener.items():
+    for through, served in by_listener.items():
         yield Use(
             owner=owner,
             place="`spec.hostnames`",
@@ -75,7 +80,7 @@ def _routed(owner: Ref, path: KeyPath, hosts: Sequence[str], listeners: Sequence
             hosts=tuple(served),
             demand=Demand.IMPLIED,
             remedy=_REMEDY,
-            through=(listener,) if listener else (),
+            through=(through,) if through else (),
             pool=listeners[0].pool,
         )
 

@@ -8,7 +8,7 @@ from typing import Any
 from clearance.certificates.read.fields import hosts_in, items_at, mapping_at, text_at
 from clearance.certificates.read.objects import Objects
 from clearance.certificates.read.use import Demand, Loading, Source, Use
-from clearance.core.findings import skipped
+from clearance.core.findings import Finding, skipped
 from clearance.core.types import Json, dig
 from clearance.kube.kinds import DEPLOYMENT, SECRET, Kind, Ref
 
@@ -22,28 +22,42 @@ _LABEL = re.compile(rf"(?:[a-z0-9]+(?:[.-][a-z0-9]+){{0,20}}/)?{_WORD}=(?:{_WORD
 
 def _uses(owner: Ref, manifest: Json, objects: Objects) -> Iterator[Use]:
     for index, server in enumerate(items_at(manifest, "spec", "servers")):
-        if text_at(server, "tls", "mode") not in _ENDS_TLS or _is_plain(server):
+        if (mode := text_at(server, "tls", "mode")) not in _ENDS_TLS or _is_plain(server):
             continue
         # A host may start with the namespace whose VirtualServices may use it.
         hosts = [host.rpartition("/")[2] for host in items_at(server, "hosts") if isinstance(host, str)]
+        place = f"Istio's server `{text_at(server, 'port', 'name') or index}`"
         use = Use(
             owner=owner,
-            place=f"Istio's server `{text_at(server, 'port', 'name') or index}`",
+            place=place,
             path=("spec", "servers", index),
             hosts=hosts_in(host for host in hosts if host != "*"),
             demand=Demand.PART,
             loading=Loading(preferred_keys=("cert", "key")),
             other_type=None,
+            findings=tuple(_unchecked(owner, place, hosts, mode)),
         )
         given = [*items_at(server, "tls", "credentialName"), *items_at(server, "tls", "credentialNames")]
-        if not (names := [str(name) for name in given if "://" not in str(name)]):
+        references = (str(name).removeprefix("kubernetes://") for name in given)
+        if not (names := [name for name in references if "://" not in name]):
             message = f"{use.place} names no Secret, so its certificate comes from a file or an agent."
             yield replace(use, findings=(skipped("certificate.no-reference", str(owner), message),))
         elif namespaces := _namespaces(mapping_at(manifest, "spec", "selector"), objects):
             for namespace in namespaces:
-                yield replace(use, secrets=tuple(SECRET.ref(namespace, name) for name in names))
+                # A name may start with the pods' namespace. Istio serves no Secret of another.
+                secrets = (SECRET.ref(namespace, name.removeprefix(f"{namespace}/")) for name in names)
+                yield replace(use, secrets=tuple(secrets))
         else:
-            yield _without_pods(use, names, objects)
+            yield _without_pods(use, [name.rpartition("/")[2] for name in names], objects)
+
+
+def _unchecked(owner: Ref, place: str, hosts: Sequence[str], mode: str) -> Iterator[Finding]:
+    if "*" in hosts:
+        message = f"{place} serves whatever hosts its VirtualServices name, and those are not read."
+        yield skipped("certificate.host", str(owner), message, "List them in its `hosts`.")
+    if mode != "SIMPLE":
+        message = f"{place} also needs a CA for client certificates, which was not checked."
+        yield skipped("certificate.unknown", str(owner), message)
 
 
 def _is_plain(server: Any) -> bool:
@@ -92,7 +106,7 @@ def _without_pods(use: Use, names: Sequence[str], objects: Objects) -> Use:
         "Check the selector. Add the pods' namespace to `namespaces`, or give their Deployment as a file."
     )
     finding = skipped("istio.no-pods", str(use.owner), message, remedy)
-    return replace(use, secrets=tuple(secrets), is_guess=True, findings=(finding,))
+    return replace(use, secrets=tuple(secrets), is_guess=True, findings=(*use.findings, finding))
 
 
 SOURCE = Source(

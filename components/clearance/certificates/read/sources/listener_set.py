@@ -27,15 +27,18 @@ def _uses(owner: Ref, manifest: Json, objects: Objects) -> Iterator[Use]:
     if not (uses := [use for _, use in listeners_of(owner, manifest, gateway)]):
         return
     yield from uses
-    parent = objects.within(GATEWAY, gateway.namespace).items.get(gateway)
-    rule = dig(parent, "spec", "allowedListeners", "namespaces")
-    if parent and not admits(rule, "None", gateway, owner, objects):
-        message = (
-            f"{gateway} admits no ListenerSet from `{owner.namespace}`, so its certificates are not served."
-        )
+    found = objects.within(GATEWAY, gateway.namespace)
+    rule = dig(found.items.get(gateway), "spec", "allowedListeners", "namespaces")
+    if gateway not in found.items and not found.unread:
+        cause, remedy = "does not exist", "Create it, or correct `spec.parentRef`."
+    elif gateway in found.items and not admits(rule, "None", gateway, owner, objects):
+        cause = f"admits no ListenerSet from `{owner.namespace}`"
         remedy = "Allow this namespace in the Gateway's `spec.allowedListeners`."
-        finding = warning("gateway.not-attached", str(owner), message, remedy)
-        yield Use(owner=owner, place="`spec.parentRef`", path=("spec", "parentRef"), findings=(finding,))
+    else:
+        return
+    message = f"{gateway} {cause}, so these certificates are not served."
+    finding = warning("gateway.not-attached", str(owner), message, remedy)
+    yield Use(owner=owner, place="`spec.parentRef`", path=("spec", "parentRef"), findings=(finding,))
 
 
 SOURCES = tuple(Source(kind, _uses, consults=(NAMESPACE,)) for kind in LISTENER_SETS)

@@ -46,11 +46,11 @@ def _uses(owner: Ref, manifest: Json, objects: Objects) -> Iterator[Use]:
         own_key = _part(tls, "key") or Part("`spec.tls.key`", b"")
         key = certificate if pem.read(certificate.content).key else own_key
         bundle = Bundle(subject=str(owner), chain=[certificate, *filter(None, [authority])], key=key)
-        yield replace(use, hosts=_hosts(manifest), inline=bundle)
+        yield _with_hosts(replace(use, inline=bundle), manifest)
     elif name := text_at(tls, "externalCertificate", "name"):
         secret, loading = SECRET.ref(owner.namespace, name), Loading(appended=authority)
-        yield replace(
-            use, hosts=_hosts(manifest), secrets=(secret,), loading=loading, other_type=Severity.ERROR
+        yield _with_hosts(
+            replace(use, secrets=(secret,), loading=loading, other_type=Severity.ERROR), manifest
         )
     else:
         yield from _on_default(use, manifest, objects)
@@ -73,6 +73,14 @@ def _hosts(manifest: Json) -> tuple[str, ...]:
     if text_at(manifest, "spec", "wildcardPolicy") == "Subdomain":
         return hosts_in(f"*.{host.partition('.')[2]}" for host in hosts)
     return hosts
+
+
+def _with_hosts(use: Use, manifest: Json) -> Use:
+    if hosts := _hosts(manifest):
+        return replace(use, hosts=hosts)
+    message = "It has no host yet, so the names in its certificate were not checked."
+    finding = skipped("certificate.host", str(use.owner), message, "Set `spec.host`.")
+    return replace(use, findings=(*use.findings, finding))
 
 
 def _on_default(use: Use, manifest: Json, objects: Objects) -> Iterator[Use]:
