@@ -41,6 +41,7 @@ tests:
       - {series: 'clearance_credential_verdict{stack="s",subject="a",verdict="error"}', values: 1x70}
       - {series: 'clearance_credential_held{stack="s",subject="a"}', values: 1x70}
       - {series: 'clearance_credential_held{stack="s",subject="b"}', values: 1x70}
+      - {series: 'clearance_object_failing{stack="s",subject="e"}', values: 1x70}
       - {series: 'clearance_credential_drifted{stack="s",subject="c"}', values: 1x70}
       - {series: 'clearance_credential_drifted{stack="s",subject="d"}', values: 1x70}
     alert_rule_test:
@@ -50,6 +51,8 @@ tests:
         exp_alerts:
           - exp_labels: {stack: s, subject: a, severity: warning}
             exp_annotations: {summary: a in s fails a check.}
+          - exp_labels: {stack: s, subject: e, severity: warning}
+            exp_annotations: {summary: e in s fails a check.}
       - alertname: ClearanceCredentialHeld
         eval_time: 1h
         exp_alerts:

@@ -17,7 +17,7 @@ groups:
         annotations:
           summary: "A credential in {{ $labels.stack }} expires soon ({{ $labels.check }})."
       - alert: ClearanceCredentialFailing
-        expr: max by (stack, subject) (clearance_credential_verdict{verdict="error"})
+        expr: max by (stack, subject) (clearance_credential_verdict{verdict="error"} or clearance_object_failing)
         for: 15m
         labels: {severity: warning}
         annotations:

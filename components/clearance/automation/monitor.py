@@ -47,6 +47,7 @@ class Monitor(Collector):
         for name, subjects, text in (
             ("credential_held", now.held, "1 for a credential that is left as it is in the cluster."),
             ("credential_drifted", now.drifted, "1 for a credential whose planned change was not made."),
+            ("object_failing", now.failing_objects, "1 for an object with an error that is no credential's."),
         ):
             yield self._family(name, text, {(subject,): 1 for subject in subjects}, "subject")
         counts = Counter((f.severity.value, f.check) for f in now.findings)

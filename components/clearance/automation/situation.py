@@ -25,6 +25,13 @@ class Situation:
     """Since the run before. So is `resolved`."""
     resolved: Sequence[Finding] = ()
 
+    @property
+    def failing_objects(self) -> set[str]:
+        """Their errors stop no run and are no credential's, as when an Ingress's Secret does not exist."""
+        owned = {finding.isolate() for c in self.credentials.values() for finding in c.findings}
+        errors = (f for f in self.findings if f.severity is Severity.ERROR and not f.blocks)
+        return {finding.subject for finding in errors if finding not in owned}
+
     def count(self, severity: Severity) -> int:
         return sum(finding.severity is severity for finding in self.findings)
 
