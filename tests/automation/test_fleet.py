@@ -3,6 +3,7 @@ import os
 import pty
 import signal
 import subprocess
+import threading
 from contextlib import suppress
 from dataclasses import replace
 from types import SimpleNamespace
@@ -17,8 +18,10 @@ from clearance.cli.fleet_report import FleetRun
 from clearance.cli.main import main
 from clearance.core.findings import error, skipped, warning
 from clearance.core.planlines import Mark, PlanLine
-from clearance.sandbox.admin import wait_for
+from clearance.sandbox.control_plane import kubeconfig_text
 from clearance.sandbox.world import manifest
+from tests.support.access import gateway
+from tests.support.servers import closed_port
 from tests.support.stacks import credential_file, gcp, impersonated
 
 
@@ -104,16 +107,19 @@ def test_markdown_keeps_users_text_as_text_and_fits_a_comment():
     assert len(markdown) < 65_536
 
 
+@pytest.fixture
+def cluster_that_is_down():
+    with closed_port() as port:
+        yield kubeconfig_text({"server": f"https://127.0.0.1:{port}"}, {"token": "never-sent"})
+
+
 @pytest.mark.trial
-def test_three_clusters_with_one_down(project, sandbox, namespace, own_sandbox):
-    boxes = {
-        "prod-a": sandbox,
-        **{name: own_sandbox(crds=False, demo_objects=False) for name in ("prod-b", "prod-c")},
-    }
+def test_three_clusters_with_one_down(project, sandbox, namespace, own_sandbox, cluster_that_is_down):
+    boxes = {"prod-a": sandbox, "prod-c": own_sandbox(crds=False, demo_objects=False)}
     for name, box in boxes.items():
         box.admin().apply(manifest("v1", "Namespace", "", namespace))
         write_stack(project, name, cluster={"kubeconfig": str(box.kubeconfig)}, gcp=gcp(namespace, "cart"))
-    boxes["prod-b"].control_plane.stop()
+    write_stack(project, "prod-b", cluster={"kubeconfig": cluster_that_is_down}, gcp=gcp(namespace, "cart"))
 
     run = project.run("clearance", "fleet", "up", "prod-*", "--create", "--canary", "prod-b", fails=True)
     assert table(run) == {"prod-b": "failed", "prod-a": "not run", "prod-c": "not run"}
@@ -134,36 +140,55 @@ def test_three_clusters_with_one_down(project, sandbox, namespace, own_sandbox):
     assert impersonated(sandbox.admin(), namespace, "cart") == "cart-app"
 
 
+ONE_AFTER_THE_OTHER = """
+import pulumi
+from clearance import Cluster, GcpWorkloadIdentity
+
+cluster, before = Cluster("cluster"), []
+for name, section in {sections!r}.items():
+    options = pulumi.ResourceOptions(depends_on=before)
+    before = [GcpWorkloadIdentity(name, cluster=cluster, opts=options, **section)]
+"""
+
+
 @pytest.mark.trial
-def test_ctrl_c_on_a_terminal_lets_the_engine_save_its_state(project, admin, namespace):
-    names = [f"w{index}" for index in range(150)]
-    project.configure(gcp=gcp(namespace, *names))
+def test_ctrl_c_on_a_terminal_lets_the_engine_save_its_state(project, sandbox, admin, namespace, tmp_path):
+    """The first write is held up until the engine has been interrupted, so that no speed decides."""
+    names = ["first", "second"]
+    project.write_program(ONE_AFTER_THE_OTHER.format(sections={name: gcp(namespace, name) for name in names}))
+    is_writing, may_write = threading.Event(), threading.Event()
+
+    def hold_up(request, forward):
+        if request.method != "GET" and "configmaps" in request.path and "dryRun" not in request.query:
+            is_writing.set()
+            may_write.wait(300)
+        return forward()
+
     screen, terminal = pty.openpty()
-    env = project.env | {"TERM": "xterm"}
-    fleet = subprocess.Popen(
-        ["clearance", "fleet", "up"],
-        cwd=project.folder,
-        env=env,
-        stdout=terminal,
-        stderr=terminal,
-        start_new_session=True,
-    )
-    os.close(terminal)
-    shown = b""
-    while b"ConfigMap" not in shown:
-        shown += os.read(screen, 4096)
-    os.killpg(fleet.pid, signal.SIGINT)
-    with suppress(OSError):
-        while chunk := os.read(screen, 4096):
-            shown += chunk
-    os.close(screen)
-    wait_for(lambda: fleet.poll() is not None, "the fleet to stop")
-    assert (fleet.returncode, b"Stopping" in shown, b"Traceback" in shown) == (130, True, False)
+    with gateway(sandbox, hold_up) as server:
+        (kubeconfig := tmp_path / "kubeconfig").write_text(server.kubeconfig)
+        fleet = subprocess.Popen(
+            ["clearance", "fleet", "up"],
+            cwd=project.folder,
+            env=project.env | {"TERM": "xterm", "KUBECONFIG": str(kubeconfig)},
+            stdout=terminal,
+            stderr=terminal,
+            start_new_session=True,
+        )
+        os.close(terminal)
+        shown = b""
+        with suppress(OSError):
+            while not (is_writing.is_set() and b", create " in shown):
+                shown += os.read(screen, 4096)
+            os.killpg(fleet.pid, signal.SIGINT)
+            while chunk := os.read(screen, 4096):
+                if b"Stopping" in (shown := shown + chunk):
+                    may_write.set()
+        os.close(screen)
+    assert (fleet.wait(300), b"Stopping" in shown, b"Traceback" in shown) == (130, True, False), shown
 
     state = json.loads(project.pulumi("stack", "export").stdout)["deployment"]
-    saved = {resource["id"] for resource in state["resources"] if resource["type"].endswith("ConfigMap")}
-    assert saved == {
-        credential_file(namespace, name).key for name in names if impersonated(admin, namespace, name)
-    }
-    assert 0 < len(saved) < len(names)
+    saved = [resource["id"] for resource in state["resources"] if resource["type"].endswith("ConfigMap")]
+    assert saved == [credential_file(namespace, "first").key]
+    assert [name for name in names if impersonated(admin, namespace, name)] == ["first"]
     assert (state.get("pending_operations"), list(project.backend.rglob("locks/**/*.json"))) == (None, [])

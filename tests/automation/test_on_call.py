@@ -3,6 +3,7 @@
 import json
 import socket
 import threading
+import time
 from datetime import UTC, datetime
 from types import SimpleNamespace
 
@@ -125,6 +126,13 @@ def test_metrics_outlast_a_failed_run_and_end_with_their_credential(monitor):
         assert samples(monitor, name) == {}
 
 
+def test_an_error_that_no_credential_answers_for_has_a_series_of_its_own(monitor):
+    missing = error("certificate.secret-missing", "Ingress/shop/web", "It is gone.", "Create it.").isolate()
+    expired = Credential(subject=EXPIRED.subject, kind="certificate", findings=(EXPIRED,))
+    monitor.record(result(missing, EXPIRED, OUTAGE, succeeded=False, credentials=[expired]))
+    assert samples(monitor, "object_failing") == {missing.subject: 1}
+
+
 def test_drift_is_what_was_planned_and_not_done(monitor):
     plan = [PlanLine(Mark.CHANGED, "shop/cart", "")]
     monitor.record(result(credentials=[CART], plan=plan))
@@ -137,9 +145,9 @@ def test_drift_is_what_was_planned_and_not_done(monitor):
 
 
 def test_health_fails_while_a_run_hangs_and_not_for_a_bad_credential():
-    may_end, ended = threading.Event(), []
+    began, may_end, ended = threading.Event(), threading.Event(), []
     stack = SimpleNamespace(
-        preview=lambda **_: may_end.wait() and result(EXPIRED),
+        preview=lambda **_: began.set() or (may_end.wait() and result(EXPIRED)),
         files=set,
         follow=lambda *_: None,
         interrupt=may_end.set,
@@ -149,6 +157,7 @@ def test_health_fails_while_a_run_hangs_and_not_for_a_bad_credential():
     with serving("127.0.0.1", 0, Monitor("dev", watcher), lambda: watcher.busy_seconds < 0.3) as url:
         loop.start()
         try:
+            wait_for(began.is_set, "the run")
             wait_for(lambda: urllib3.request("GET", f"{url}/healthz").status == 503, "a stuck loop")
             assert b"clearance_runs_total" in urllib3.request("GET", f"{url}/metrics").data
             may_end.set()
@@ -195,7 +204,10 @@ def test_an_edit_during_a_run_is_not_missed(tmp_path):
     known, first_read, feed = tmp_path / "known", tmp_path / "first", FileFeed()
     known.write_text("before")
     feed.before_run([known])
+    started = time.time_ns()
     for path in (known, first_read):
         path.write_text("during")
+    # A file system's clock lags by up to a tick.
+    wait_for(lambda: first_read.touch() or first_read.stat().st_ctime_ns > started, "the next tick")
     feed.after_run([known, first_read], complete=True)
     assert feed.edited() == [first_read, known]

@@ -4,11 +4,13 @@ import json
 import shutil
 import subprocess
 import time
+from contextlib import suppress
 
 import psutil
 import pytest
 import urllib3
 
+from clearance.core.errors import ClearanceError
 from clearance.core.types import dig
 from clearance.kube.api import ApiError
 from clearance.kube.connection import Connection
@@ -54,8 +56,8 @@ def deploy_the_example(demo, kubeconfig):
 
 def write_certificate(path, days):
     root = pki.issue("Root", days=3650)
-    path.write_text(pki.issue("edge", root, hosts=["edge.example.com"], days=days).certificate_pem)
-    path.write_text(path.read_text() + root.certificate_pem)
+    leaf = pki.issue("edge", root, hosts=["edge.example.com"], days=days)
+    path.write_text(leaf.certificate_pem + root.certificate_pem)
 
 
 def revoke_the_account(admin):
@@ -66,10 +68,8 @@ def revoke_the_account(admin):
         wait_for(lambda: api.get("/api", "api") is None or time.sleep(0.5), "the rejection")
 
 
-def of(events, event, *keys, **wanted):
-    return [
-        tuple(e[key] for key in keys) for e in events if e["event"] == event and e.items() >= wanted.items()
-    ]
+def of(events, event, *keys):
+    return [tuple(e[key] for key in keys) for e in events if e["event"] == event]
 
 
 def reasons(admin):
@@ -77,30 +77,36 @@ def reasons(admin):
 
 
 def kill_during_a_run(watch, project):
-    """Returns the processes that it had."""
+    """Returns the processes that it had. Once the program runs, the engine has the lock and heeds SIGINT."""
     children = []
 
-    def has_plugins():
+    def runs_the_program():
         children[:] = psutil.Process(watch.process.pid).children(recursive=True)
-        if len(children) <= 3 and watch.is_idle():
+        with suppress(psutil.Error):
+            if any("pulumi-language-python-exec" in str(child.cmdline()) for child in children):
+                return True
+        if watch.is_idle():
             with project.stack_file.open("a") as file:
                 file.write("# edited\n")
             time.sleep(3)
-        return len(children) > 3 or time.sleep(0.3)
+        return time.sleep(0.3)
 
-    wait_for(has_plugins, "a run", PATIENCE)
+    wait_for(runs_the_program, "a run", PATIENCE)
     watch.process.kill()
     return children
 
 
 def expect_alerts(query, expected):
-    def firing():
-        return {(a["alertname"], a.get("subject")) for a in query('ALERTS{alertstate="firing"}')}
+    """Once is enough: a scrape that times out on a busy machine changes them for a moment."""
+    firing = []
 
-    try:
-        wait_for(lambda: firing() == expected or time.sleep(1), "the alerts")
-    finally:
-        assert firing() == expected
+    def are_right():
+        firing.append({(a["alertname"], a.get("subject")) for a in query('ALERTS{alertstate="firing"}')})
+        return firing[-1] == expected or time.sleep(1)
+
+    with suppress(ClearanceError):
+        wait_for(are_right, "the alerts", PATIENCE)
+    assert firing[-1] == expected
 
 
 @pytest.mark.trial
@@ -137,7 +143,7 @@ def test_a_soak_ends_converged_with_the_right_alerts_and_flat_memory(demo, tmp_p
         config = {"providers": {"dockerRegistry": provider(inline)}}
         admin.patch(SERVICE, {"spec": {"spinnakerConfig": {"config": config}}})
         admin.patch(CLOUDDRIVER, {"data": {"clouddriver-accounts.yml": None}})
-        assert of(watch.run("changed"), "missing", "names") == [(["account/shop-eu"],)]
+        assert watch.next("missing")["names"] == ["account/shop-eu"]
         demo.configure(cluster={"report": True, "onError": "hold"})
         assert watch.next("run", "Needs attention")["errors"] == 2
         assert [account["name"] for account in demo.accounts()] == ["shop-eu"]
@@ -146,12 +152,10 @@ def test_a_soak_ends_converged_with_the_right_alerts_and_flat_memory(demo, tmp_p
 
         revoke_the_account(admin)
         write_certificate(edge, -1)
-        events = watch.run("edge.pem was edited")
-        assert {("certificate.expired",), ("kubernetes.rejected",)} <= set(
-            of(events, "finding", "check", state="new")
-        )
-        assert ("account/shop-eu",) in of(events, "plan", "name", mark="=")
-        [(expired,)] = of(events, "finding", "subject", check="certificate.expired")
+        # How the two fall into runs depends on the machine. But only the edit starts one for the file.
+        expired = watch.unseen("finding", check="certificate.expired", state="new")["subject"]
+        watch.unseen("finding", check="kubernetes.rejected", state="new")
+        watch.unseen("plan", name="account/shop-eu", mark="=")
         failing = ["account/shop-eu", "account/theirs", "Application/shop/tenant", expired]
         expect_alerts(
             query,

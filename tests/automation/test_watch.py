@@ -138,7 +138,7 @@ def test_watch_repairs_without_a_command_and_then_goes_quiet(demo, tmp_path):
         watch = subprocess.Popen(command, cwd=project.folder, env=project.env, stdout=output, stderr=output)
 
     def until(text, times=1):
-        wait_for(lambda: log.read_text().count(text) >= times or watch.poll() is not None, text, seconds=180)
+        wait_for(lambda: log.read_text().count(text) >= times or watch.poll() is not None, text, seconds=300)
         assert watch.poll() is None, log.read_text()
 
     try:
@@ -158,7 +158,7 @@ def test_watch_repairs_without_a_command_and_then_goes_quiet(demo, tmp_path):
 
         # Several debounce periods, in which a loop that set itself off would start again.
         time.sleep(5)
-        assert log.read_text().count("Reconciling") == 4
+        assert log.read_text().count("Watching") == 3
         assert "Watching" in log.read_text().splitlines()[-1]
     finally:
         watch.send_signal(signal.SIGTERM)

@@ -14,6 +14,7 @@ from clearance.core.yamlfile import read_documents
 from clearance.sandbox.admin import wait_for
 from clearance.sandbox.tools import ensure_tools
 from tests.support.engine import REPOSITORY
+from tests.support.processes import listening_port
 
 EXAMPLE = REPOSITORY / "examples" / "watch"
 PATIENCE = 300
@@ -47,18 +48,23 @@ class Watch:
     def events(self):
         return [json.loads(line) for line in self.log.read_text().split("\n")[:-1]]
 
+    def unseen(self, event, text="", **fields):
+        """Waits for such an event after the one that `next` last returned."""
+        return self._find(event, text, fields)[1]
+
     def next(self, event, text=""):
-        """The first such event after the one that was last returned."""
-
-        def matches():
-            assert self.process.poll() is None, self.log.read_text()
-            numbered = list(enumerate(self.events()))[self._read :]
-            return [(n, e) for n, e in numbered if e["event"] == event and text in e["message"]]
-
-        wait_for(matches, f"`{text or event}` in {self.log}", PATIENCE)
-        index, found = matches()[0]
+        index, found = self._find(event, text, {})
         self._read = index + 1
         return found
+
+    def _find(self, event, text, fields):
+        def matches():
+            assert self.process.poll() is None, self.log.read_text()
+            numbered, wanted = list(enumerate(self.events()))[self._read :], fields | {"event": event}
+            return [(n, e) for n, e in numbered if e.items() >= wanted.items() and text in e["message"]]
+
+        wait_for(lambda: matches() or time.sleep(0.2), f"`{text or fields or event}` in {self.log}", PATIENCE)
+        return matches()[0]
 
     def run(self, reason):
         """The events of the next run for this reason."""
@@ -94,7 +100,8 @@ class Watch:
 def watching(project, log, *flags):
     [container] = example_pod()["spec"]["containers"]
     command = ["clearance", *container["args"], "--listen=127.0.0.1:0", "--debounce=1", *flags]
-    with running(command, log, cwd=project.folder, env=project.env) as process:
+    # Otherwise glibc adds arenas for new threads, up to eight a core, and memory depends on the machine.
+    with running(command, log, cwd=project.folder, env=project.env | {"MALLOC_ARENA_MAX": "2"}) as process:
         yield Watch(process, log)
 
 
@@ -112,7 +119,7 @@ def prometheus(folder, target):
     command = [ensure_tools({"prometheus": ">=2.34"}) / "prometheus", "--web.listen-address=127.0.0.1:0"]
     with running(command, folder / "log", cwd=folder) as process:
         wait_for(lambda: "Server is ready" in (folder / "log").read_text(), "Prometheus", PATIENCE)
-        [port] = [c.laddr.port for c in psutil.Process(process.pid).net_connections() if c.status == "LISTEN"]
+        port = listening_port(process)
 
         def query(expression):
             url = f"http://127.0.0.1:{port}/api/v1/query"

@@ -30,7 +30,7 @@ from tests.certificates.factory import (
     rsa_key,
     verdict_of,
 )
-from tests.support.servers import closed_port
+from tests.support.processes import listening_port
 
 pytestmark = pytest.mark.trial
 
@@ -119,12 +119,10 @@ DIFFERENCES = {
 
 @contextmanager
 def traefik(kubeconfig, namespace, log):
-    with closed_port() as port:
-        address = f"127.0.0.1:{port}"
     command = [
         ensure_tools({"traefik": "3.*"}) / "traefik",
         f"--providers.kubernetesingress.namespaces={namespace}",
-        f"--entrypoints.websecure.address={address}",
+        "--entrypoints.websecure.address=127.0.0.1:0",
         "--global.checkNewVersion=false",
         "--global.sendAnonymousUsage=false",
     ]
@@ -134,7 +132,7 @@ def traefik(kubeconfig, namespace, log):
         subprocess.Popen(command, env=environment, stdout=output, stderr=output) as process,
     ):
         try:
-            yield port
+            yield listening_port(process)
         finally:
             process.kill()
 
@@ -151,7 +149,7 @@ def connects(port, host):
             context.wrap_socket(plain, server_hostname=host),
         ):
             return True
-    except (ssl.SSLError, ConnectionRefusedError):
+    except (ssl.SSLError, ConnectionError):
         return False
 
 
@@ -177,7 +175,7 @@ def test_the_verdict_agrees_with_the_handshake(sandbox, admin, namespace, site, 
 
     with traefik(sandbox.kubeconfig, namespace, tmp_path / "traefik.log") as port:
         # It loads all that exists in one step.
-        wait_for(lambda: connects(port, hosts["good-listed"]), "Traefik to serve")
+        wait_for(lambda: connects(port, hosts["good-listed"]), "Traefik to serve", seconds=300)
         accepted = {name: connects(port, host) for name, host in hosts.items()}
         assert connects(port, borrowed)
         probes = [

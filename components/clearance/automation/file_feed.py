@@ -4,27 +4,21 @@ import hashlib
 import time
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
-
-@dataclass(frozen=True)
-class _Sight:
-    stamp: tuple[int, ...] = ()
-    content: bytes | None = b""
-    """A digest. Empty for what is no readable file, and None if there is no telling what the run read."""
+_ABSENT, _UNKNOWN = "absent", "unknown"
 
 
 class FileFeed:
     """It polls by path, and so also follows a link that is swapped, as in a mounted ConfigMap."""
 
     def __init__(self) -> None:
-        self._seen: dict[Path, _Sight] = {}
+        self._seen: dict[Path, str] = {}
         self._run_started = 0
 
     def before_run(self, paths: Iterable[Path] = ()) -> None:
         self._run_started = time.time_ns()
-        self._seen = {path: _look(path) for path in {*self._seen, *paths}}
+        self._seen = {path: _digest(path) for path in {*self._seen, *paths}}
 
     def after_run(self, paths: Iterable[Path], *, complete: bool) -> None:
         """A run that is not `complete` may not have come to all its files."""
@@ -33,23 +27,22 @@ class FileFeed:
 
     def edited(self) -> list[Path]:
         """Since the last call. Saving the same content again is no edit."""
-        before = self._seen
-        self._seen = {path: _look(path, sight) for path, sight in before.items()}
-        return sorted(path for path, sight in self._seen.items() if sight.content != before[path].content)
+        before, self._seen = self._seen, {path: _digest(path) for path in self._seen}
+        return sorted(path for path in before if self._seen[path] != before[path])
 
-    def _first_sight(self, path: Path) -> _Sight:
-        sight = _look(path)
-        was_touched = sight.stamp and self._run_started <= sight.stamp[0] <= time.time_ns()
-        return _Sight(content=None) if was_touched else sight
+    def _first_sight(self, path: Path) -> str:
+        """If it was touched during the run, there is no telling what that read."""
+        digest = _digest(path)
+        with suppress(OSError, ValueError):
+            if self._run_started <= path.stat().st_ctime_ns <= time.time_ns():
+                return _UNKNOWN
+        return digest
 
 
-def _look(path: Path, last: _Sight | None = None) -> _Sight:
+def _digest(path: Path) -> str:
+    """Of the content, since two edits within one tick of the file system's clock have the same times."""
     with suppress(OSError, ValueError):
-        stat = path.stat()
-        stamp = (stat.st_ctime_ns, stat.st_mtime_ns, stat.st_ino, stat.st_size)
-        if last and last.stamp == stamp:
-            return last
         if path.is_file():
             with path.open("rb") as file:
-                return _Sight(stamp, hashlib.file_digest(file, "sha256").digest())
-    return _Sight()
+                return hashlib.file_digest(file, "sha256").hexdigest()
+    return _ABSENT

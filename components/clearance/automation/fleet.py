@@ -123,9 +123,9 @@ def run_fleet(
                     wait(futures)
                 except KeyboardInterrupt:
                     is_interrupted = True
-                    listener.interrupted()
                     for stack in stacks:
                         stack.interrupt()
+                    listener.interrupted()
             for future in futures:
                 future.result()
             if any(outcome.status is Status.FAILED for outcome in outcomes.values()):
