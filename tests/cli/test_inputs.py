@@ -1,7 +1,9 @@
 """What `clearance check` makes of templates, patches, repeated keys and pipes."""
 
 import json
+import os
 import subprocess
+from contextlib import ExitStack
 
 import pytest
 import yaml
@@ -11,7 +13,7 @@ from clearance.cli.main import main
 from clearance.core.yamlfile import load_mapping
 from clearance.sandbox import pki
 from clearance.sandbox.tools import ensure_tools
-from tests.certificates.factory import ROOT, entry, ingress, tls_secret
+from tests.certificates.factory import LEAF, MIDDLE, ROOT, entry, ingress, tls_secret
 from tests.support.cli import check, clearance, of_severity
 
 APPLICATION = """\
@@ -179,6 +181,21 @@ def test_standard_input_is_checked_as_a_file_is(write, content):
     got_status, got = piped(content, "--format=json")
     assert got_status == status == 1
     assert sorted(got["findings"], key=str) == sorted(expected, key=str)
+
+
+def test_a_shells_process_substitution_is_read_once(write):
+    with ExitStack() as pipes:
+
+        def substituted(text):
+            reading, writing = os.pipe()
+            pipes.callback(os.close, reading)
+            with os.fdopen(writing, "w") as pipe:
+                pipe.write(text)
+            return f"/dev/fd/{reading}"
+
+        bundle = substituted(LEAF.pem + MIDDLE.pem + LEAF.key_pem)
+        status, findings = check(bundle, "--trust", substituted(ROOT.pem))
+    assert (status, ("certificate.valid", bundle) in of_severity(findings, "ok")) == (0, True)
 
 
 def test_every_sarif_result_has_a_file_and_the_other_findings_are_notifications(write):

@@ -27,7 +27,7 @@ _PEM_BLOCK = re.compile(rb"^(?:\xef\xbb\xbf)?-----BEGIN ", re.MULTILINE)
 
 
 class _Piped(type(Path())):  # type: ignore[misc]
-    """Standard input, as a path that can be read more than once and leaves no key on disk."""
+    """What came through a pipe, as a path that can be read more than once and leaves no key on disk."""
 
     content: bytes | None = None
 
@@ -37,9 +37,9 @@ class _Piped(type(Path())):  # type: ignore[misc]
 
 
 def run(
-    files: Sequence[Path], stack: str | None, *, hosts: Sequence[str], trust: Sequence[str], offline: bool
+    files: Sequence[Path], stack: str | None, *, hosts: Sequence[str], trust: Sequence[Path], offline: bool
 ) -> Audit:
-    audit = Audit()
+    audit, roots = Audit(), list(map(_as_setting, trust))
     contents: list[Contents] = []
     pem_files: list[Path] = []
 
@@ -50,7 +50,7 @@ def run(
             audit.fatal += failure.findings
 
     def take(path: Path) -> Audit:
-        content = read_bytes(path)
+        content = read_bytes(path := _rereadable(path))
         if path.suffix.lower() in _PEM_SUFFIXES or _PEM_BLOCK.search(content):
             pem_files.append(path)
             return Audit()
@@ -67,16 +67,16 @@ def run(
         return Audit()
 
     for path in dict.fromkeys(files):
-        attempt(partial(take, _standard_input() if str(path) == "-" else path))
+        attempt(partial(take, path))
     if stack:
         attempt(partial(audit_named_stack, stack, Path.cwd(), offline=offline))
     manifests = [manifest for file in contents for manifest in file.manifests]
     others = [document for file in contents for document in file.others]
     if manifests or others or pem_files or hosts:
-        attempt(partial(audit_files, Files(manifests, pem_files, hosts, trust, others), offline=offline))
+        attempt(partial(audit_files, Files(manifests, pem_files, hosts, roots, others), offline=offline))
     _account_for(contents, audit)
     if not files and not stack:
-        attempt(partial(audit_cluster, list(trust), offline=offline))
+        attempt(partial(audit_cluster, roots, offline=offline))
     return audit
 
 
@@ -106,10 +106,21 @@ def _audit_given_stack(file: StackFile, path: Path, offline: bool) -> Audit:
     return audit
 
 
-def _standard_input() -> Path:
-    path = _Piped(formats.STDIN)
-    path.content = sys.stdin.buffer.read(MAX_BYTES + 1)
-    return path
+def _rereadable(path: Path) -> Path:
+    if str(path) == "-":
+        piped = _Piped(formats.STDIN)
+        piped.content = sys.stdin.buffer.read(MAX_BYTES + 1) if sys.stdin else b""
+    elif path.is_file():
+        return path
+    else:
+        piped = _Piped(path)
+        piped.content = read_bytes(path)
+    return piped
+
+
+def _as_setting(path: Path) -> str:
+    """As in `trust`: a path that does not depend on the project's folder, or the text."""
+    return str(path.absolute()) if path.is_file() else read_bytes(path).decode(errors="replace")
 
 
 def _account_for(contents: Sequence[Contents], audit: Audit) -> None:

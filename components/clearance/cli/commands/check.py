@@ -37,7 +37,7 @@ import click
 @click.option(
     "--trust",
     multiple=True,
-    type=click.Path(exists=True, dir_okay=False, resolve_path=True),
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
     help="A PEM file of roots to trust beside the public ones. A stack file has its own `trust`.",
 )
 def check(
@@ -48,7 +48,7 @@ def check(
     fail_on: str,
     ignore: tuple[str, ...],
     hosts: tuple[str, ...],
-    trust: tuple[str, ...],
+    trust: tuple[Path, ...],
 ) -> None:
     """Run the checks, without the engine and without any write.
 
