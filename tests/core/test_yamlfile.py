@@ -150,3 +150,9 @@ def test_any_input_is_read_or_refused_with_a_line(source):
     except ClearanceError as failure:
         lines = [failure.findings[0].location.line]
     assert all(line >= 1 for line in lines)
+
+
+def test_a_json_file_may_escape_an_emoji():
+    value = {"team": "\N{ROCKET}", "path": "C:\\ud83d\\ude80", "both": "\\\N{ROCKET}"}
+    document = load_mapping(json.dumps(value, indent=1).encode(), "workloads.JSON")
+    assert (document.value, document.locate("both").line) == (value, 4)

@@ -4,6 +4,8 @@ PyYAML parses. The values are built here from its events, because its own constr
 rules, lets a repeated key win silently, recurses without a limit, and quotes the source in its errors.
 """
 
+import json
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -24,6 +26,7 @@ MAX_VALUES = 1_000_000
 TOO_DEEP = (f"Values are nested more than {MAX_DEPTH} deep.", "Flatten them.")
 
 _STRING_TAGS = ("!", "tag:yaml.org,2002:str", "tag:yaml.org,2002:binary", "tag:yaml.org,2002:timestamp")
+_JSON_ESCAPE = re.compile(rb"(?i)(\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})|\\.")
 
 
 @dataclass(frozen=True)
@@ -105,6 +108,8 @@ def load_documents(
 
     A repeated key is refused, as Pulumi and Spring do. With `last_wins` it is taken as kubectl takes it.
     """
+    if isinstance(source, bytes) and name.lower().endswith(".json"):
+        source = _JSON_ESCAPE.sub(_as_yaml_escape, source)
     try:
         return _Builder(yaml.parse(source, Loader=yaml.CSafeLoader), name, dialect, last_wins).documents()
     except yaml.MarkedYAMLError as failure:
@@ -125,6 +130,11 @@ def load_mapping(
     if not isinstance(first.value, dict):
         raise _refusal(name, first.line, "The document is not a mapping.", "Write it as key: value pairs.")
     return first
+
+
+def _as_yaml_escape(match: re.Match[bytes]) -> bytes:
+    """JSON writes a character such as an emoji as two escapes, which YAML refuses."""
+    return b"\\U%08x" % ord(json.loads(b'"%s"' % match[1].lower())) if match[1] else match[0]
 
 
 def _refusal(name: str, line: int | None, message: str, remedy: str) -> ClearanceError:
