@@ -204,9 +204,7 @@ def test_lost_state_is_rebuilt_from_the_annotations(demo):
     demo.project.up_changes_nothing()
 
 
-def test_a_stack_can_forget_a_cluster_that_is_gone(demo, offline_plugin):
-    if offline_plugin:
-        pytest.skip("needs CLEARANCE_PLUGIN=official")
+def test_a_stack_can_forget_a_cluster_that_is_gone(demo):
     demo.project.up()
     demo.box.control_plane.stop()
     demo.project.env["PULUMI_K8S_DELETE_UNREACHABLE"] = "true"

@@ -16,10 +16,11 @@ import pulumi
 from pulumi import dynamic
 
 from clearance.cluster import inheritance
-from clearance.cluster.stored import EchoProvider, reconnect, unless_abandoned, without_traceback
+from clearance.cluster.stored import EchoProvider, reconnect, without_traceback
 from clearance.core import wire
 from clearance.core.errors import ClearanceError
 from clearance.core.types import Json
+from clearance.kube.api import unless_abandoned
 from clearance.kube.reader import Reader
 from clearance.planning.domain import load_domain
 from clearance.planning.ledger import (

@@ -6,11 +6,12 @@ from typing import Any
 import pulumi
 from pulumi import dynamic
 
-from clearance.cluster.stored import EchoProvider, reconnect, unless_abandoned, without_traceback
+from clearance.cluster.stored import EchoProvider, reconnect, without_traceback
 from clearance.core.errors import ClearanceError
 from clearance.core.findings import error
 from clearance.core.types import Json
 from clearance.kube import patching
+from clearance.kube.api import unless_abandoned
 from clearance.kube.kinds import Ref
 from clearance.kube.metadata import annotations
 

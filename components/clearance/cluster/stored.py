@@ -1,7 +1,6 @@
 """What the dynamic providers share: reaching the cluster from state, also when no program runs."""
 
 import json
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -14,7 +13,7 @@ from clearance.core.errors import ClearanceError
 from clearance.core.findings import error
 from clearance.core.types import Json
 from clearance.kube import identity
-from clearance.kube.api import Api, ApiError, Cause
+from clearance.kube.api import Api
 from clearance.kube.connection import KEY, Connection
 
 
@@ -56,17 +55,6 @@ def without_traceback() -> Iterator[None]:
     except ClearanceError as failure:
         sdk.hide_tracebacks()
         raise failure from None
-
-
-@contextmanager
-def unless_abandoned() -> Iterator[None]:
-    """Honours the Kubernetes provider's switch for a cluster that is gone for good."""
-    try:
-        yield
-    except ApiError as failure:
-        is_abandoned = os.environ.get("PULUMI_K8S_DELETE_UNREACHABLE", "").lower() == "true"
-        if failure.cause is not Cause.UNREACHABLE or not is_abandoned:
-            raise
 
 
 @cache

@@ -1,7 +1,9 @@
 """Requests to one Kubernetes API server."""
 
 import json
+import os
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from enum import StrEnum
 from urllib.parse import urlencode
 
@@ -147,3 +149,14 @@ class Api:
         if cause is not Cause.FAILED and not self.access.has_tls:
             message = f"{message} {_NO_TLS}"
         return ApiError(cause, subject, message, status)
+
+
+@contextmanager
+def unless_abandoned() -> Iterator[None]:
+    """Honours the Kubernetes provider's switch for a cluster that is gone for good."""
+    try:
+        yield
+    except ApiError as failure:
+        is_abandoned = os.environ.get("PULUMI_K8S_DELETE_UNREACHABLE", "").lower() == "true"
+        if failure.cause is not Cause.UNREACHABLE or not is_abandoned:
+            raise

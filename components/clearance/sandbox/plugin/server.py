@@ -14,6 +14,7 @@ from pulumi.runtime.proto import provider_pb2 as proto
 
 from clearance.core.errors import ClearanceError
 from clearance.core.types import Json
+from clearance.kube.api import unless_abandoned
 from clearance.kube.kubeconfig import KubeconfigError
 from clearance.sandbox.plugin import rules
 from clearance.sandbox.plugin.objects import Objects, PluginError
@@ -137,13 +138,17 @@ class Provider:
     def _read(self, request: proto.ReadRequest) -> proto.ReadResponse:
         _, api_version, kind = request.urn.split("::")[2].rpartition("$")[2].split(":")
         type_meta = {"apiVersion": api_version.removeprefix("core/"), "kind": kind}
-        found = self._objects.read(request.id, type_meta, _dict(request.properties), _dict(request.inputs))
-        if found is None:
-            return proto.ReadResponse()
-        return proto.ReadResponse(id=request.id, properties=_struct(found[0]), inputs=_struct(found[1]))
+        with unless_abandoned():
+            state, inputs = _dict(request.properties), _dict(request.inputs)
+            if found := self._objects.read(request.id, type_meta, state, inputs):
+                return proto.ReadResponse(
+                    id=request.id, properties=_struct(found[0]), inputs=_struct(found[1])
+                )
+        return proto.ReadResponse()
 
     def _delete(self, request: proto.DeleteRequest) -> Any:
-        self._objects.delete(_dict(request.properties))
+        with unless_abandoned():
+            self._objects.delete(_dict(request.properties))
         return empty_pb2.Empty()
 
 
