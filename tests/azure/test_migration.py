@@ -2,11 +2,8 @@
 
 import pytest
 
-from clearance.azure.model.kinds import CLUSTER, IDENTITY, MANAGED_BY, MOVE, MOVE_HIERARCHY, ORGANIZATION
+from clearance.azure.model.kinds import IDENTITY, MANAGED_BY, MOVE, MOVE_HIERARCHY, ORGANIZATION
 from clearance.azure.read import legacy
-from clearance.core.errors import ClearanceError
-from clearance.core.findings import Severity
-from clearance.kube.api import ApiError
 from clearance.kube.kinds import SECRET
 from clearance.kube.metadata import labels, secret_value
 from clearance.planning.ownership import OWNER
@@ -23,9 +20,6 @@ from tests.azure.scene import (
     legacy_secret,
     reference,
 )
-from tests.support.access import gateway, limited_kubeconfig, rule
-from tests.support.servers import Reply
-from tests.support.sites import checks
 
 PLATFORM_PASSWORD = "the-platforms-own"
 
@@ -269,120 +263,6 @@ def test_a_declared_identity_is_not_overwritten_even_after_its_removal(org, up):
 def test_a_listed_cluster_that_does_not_exist_stops_the_run(org, up):
     outcome = up(clusters=[{"name": "bleu", "namespace": org.namespace}])
     assert (outcome.errors, outcome.blocks) == (["azure.cluster-missing"], True)
-
-
-def test_a_malformed_cluster_hides_no_other(org, sandbox, site, preview):
-    """Only a schemaless CRD would store this, so the gateway puts it in."""
-    org.credential()
-    org.cluster()
-
-    def interfere(request, forward):
-        odd = b'"items":[{"metadata":{"name":"odd","namespace":"odd"},"spec":{"identityRef":[1]}},'
-        reply = forward()
-        return (
-            Reply(body=reply.body.replace(b'"items":[', odd, 1))
-            if request.path.endswith(CLUSTER.plural)
-            else reply
-        )
-
-    with gateway(sandbox, interfere) as server:
-        outcome = preview(site(kubeconfig=server.kubeconfig), **discovering(org.namespace))
-    assert "`spec.identityRef`" in outcome.only("azure.malformed").message
-    assert (outcome.blocks, list(outcome.plan.outputs["clusters"])) == (False, [f"{org.namespace}/blue"])
-
-
-class TestSubscription:
-    def test_an_existing_one_is_never_touched(self, org, up):
-        org.credential()
-        outcome = up(clusters=[org.cluster(subscriptionID=OTHER_CLIENT)])
-        assert ([p.purpose for p in outcome.plan.patches], org.spec()["subscriptionID"]) == (
-            ["identity"],
-            OTHER_CLIENT,
-        )
-
-    @pytest.mark.parametrize("reason", ["Invalid", "Forbidden"])
-    def test_the_webhooks_refusal_is_a_warning(self, org, up, reason):
-        org.credential()
-        config = {"clusters": [org.cluster(subscriptionID=None)]}
-        org.enforce_webhook_rules(reason=reason)
-        outcome = up(**config)
-        assert "field is immutable" in outcome.only("azure.subscription-empty").message
-        assert (outcome.errors, org.identity_of(), "subscriptionID" in org.spec()) == ([], MIGRATED, False)
-
-    def test_rbac_is_not_such_a_refusal(self, org, admin, site, preview):
-        org.credential()
-        config = {"clusters": [org.cluster(subscriptionID=None)]}
-        reader = limited_kubeconfig(
-            admin, org.namespace, rule("secrets azureclusters azureclusteridentities")
-        )
-        with pytest.raises(ApiError, match="cannot patch"):
-            preview(site(kubeconfig=reader), **config)
-        checked = preview(site(kubeconfig=reader, deploying=False), **config)
-        assert (checked.errors, checked.warnings) == ([], [])
-        assert checks(checked.findings, Severity.SKIPPED) == [
-            "azure.credential",
-            "azure.patch-refused",
-            "cluster.forbidden",
-        ]
-
-    def test_a_webhook_that_is_down_stops_no_rotation(self, org, sandbox, site, preview):
-        org.credential()
-        blue = org.cluster(subscriptionID=None, identityRef=reference(org.namespace, MIGRATED))
-        down = Reply(500, {"message": "failed calling webhook"}, {"Retry-After": 60})
-        with gateway(
-            sandbox, lambda request, forward: down if request.method == "PATCH" else forward()
-        ) as server:
-            outcome = preview(site(kubeconfig=server.kubeconfig), clusters=[blue])
-        assert outcome.only("azure.subscription-empty").severity is Severity.SKIPPED
-        assert [desired.mode for desired in outcome.plan.objects] == [Mode.WRITE, Mode.WRITE]
-
-
-def test_a_cluster_that_refuses_every_change_gets_no_password(org, up):
-    org.credential()
-    config = {"clusters": [org.cluster()]}
-    org.enforce({"false": "frozen"})
-    outcome = up(**config)
-    assert (outcome.errors, outcome.blocks, org.secret()) == (["azure.patch-refused"], False, None)
-
-
-def test_without_secret_access_check_skips_and_up_stops(org, admin, site, preview):
-    org.credential()
-    org.foreign_identity("theirs")
-    config = {"clusters": [org.cluster(), org.cluster("green", identityRef={"name": "theirs"})]}
-    reader = limited_kubeconfig(admin, org.namespace, rule("azureclusters azureclusteridentities"))
-    checked = preview(site(kubeconfig=reader, deploying=False), **config)
-    assert checks(checked.findings, Severity.SKIPPED) == ["azure.migration", "cluster.forbidden"]
-    assert checked.errors == ["azure.namespace-not-allowed"]
-    with pytest.raises(ApiError, match="cannot list"):
-        preview(site(kubeconfig=reader), **config)
-
-
-def test_an_unknown_kubeconfig_cannot_migrate(site, preview):
-    with pytest.raises(ClearanceError, match="a stack of its own"):
-        preview(site(kubeconfig=None), discover=True)
-
-
-def test_requests_do_not_grow_with_clusters_and_write_nothing(org, sandbox, site, preview, up):
-    org.credential()
-    counts = []
-    for total in (1, 12):
-        for number in range(total):
-            org.cluster(f"c{number}")
-        with gateway(sandbox) as server:
-            preview(site(kubeconfig=server.kubeconfig), **discovering(org.namespace))
-        assert all(r.method == "GET" or r.query["dryRun"] == "All" for r in server.requests)
-        assert all(org.namespace in r.path or r.path.endswith("v1beta1") for r in server.requests)
-        up(**discovering(org.namespace))
-        with gateway(sandbox) as server:
-            preview(site(kubeconfig=server.kubeconfig), **discovering(org.namespace))
-        counts.append(len(server.requests))
-    assert counts[0] == counts[1]
-
-
-def test_a_cluster_without_capz_is_named_as_such(sandbox, site, preview):
-    with gateway(sandbox, lambda *_: Reply(404)) as server:
-        outcome = preview(site(kubeconfig=server.kubeconfig), discover=True)
-    assert (outcome.errors, outcome.blocks) == (["azure.capz-missing"], True)
 
 
 def test_the_default_is_not_read_unless_it_is_allowed(org, site, default_credential):

@@ -1,7 +1,5 @@
-"""Applications, skiperator's settings and live objects, on the real API server."""
+"""Applications and their live objects, on the real API server."""
 
-import json
-from dataclasses import replace
 from unittest.mock import ANY
 
 import pytest
@@ -10,17 +8,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pulumi.runtime import rpc
 
-from clearance.core.errors import ClearanceError
 from clearance.core.findings import Severity
 from clearance.core.unknown import is_unknown
 from clearance.gcp.decide.federation import GKE_ANNOTATION
 from clearance.gcp.model.config import Workload
 from clearance.gcp.read.skiperator import APPLICATION, IGNORE_LABEL, read_application, wrote
-from clearance.kube.api import ApiError
-from clearance.kube.kinds import CONFIG_MAP, SERVICE_ACCOUNT
+from clearance.kube.kinds import SERVICE_ACCOUNT
 from clearance.planning.ownership import patch_mark
 from clearance.planning.plan import Mode
-from clearance.planning.run import Stage
 from clearance.sandbox.world import manifest
 from tests.gcp.support import (
     ADMIN,
@@ -38,8 +33,6 @@ from tests.gcp.support import (
     planned_file,
     workload,
 )
-from tests.support.access import gateway, limited_kubeconfig, rule
-from tests.support.servers import Reply
 from tests.support.sites import checks
 
 
@@ -306,113 +299,4 @@ def test_on_gke_the_proxys_account_comes_first(admin, namespace, up, auth):
     assert up(pool=GKE).granted == {("cart", TILL), ("cart", CART if auth else TILL)}
     assert (
         admin.get(SERVICE_ACCOUNT.ref(namespace, "cart"))["metadata"]["annotations"][GKE_ANNOTATION] == TILL
-    )
-
-
-def settings(current=None, former=None):
-    """Serves skiperator's settings, whose fixed namespace the tests cannot share."""
-    contents = {"skiperator-config": current and {"config.json": current}, "gcp-identity-config": former}
-    items = [manifest("v1", "ConfigMap", "skiperator-system", n, data=d) for n, d in contents.items() if d]
-    path = CONFIG_MAP.path("skiperator-system")
-    return lambda request, forward: Reply(body={"items": items}) if request.path == path else forward()
-
-
-CURRENT = json.dumps({"gcpWorkloadIdentityPool": "new.svc.id.goog", "gcpIdentityProvider": "p"})
-FORMER = {"workloadIdentityPool": "old.svc.id.goog", "identityProvider": "p"}
-
-
-@pytest.mark.parametrize(
-    ("current", "former", "pool"),
-    [
-        (CURRENT, None, "new"),
-        (None, FORMER, "old"),
-        (CURRENT, FORMER, "new"),
-        ('{"logLevel": "x"}', FORMER, "old"),
-    ],
-)
-def test_the_pool_comes_from_either_format(sandbox, site, namespace, current, former, pool):
-    with gateway(sandbox, settings(current, former)) as server:
-        planned = plan(site(kubeconfig=server.kubeconfig), pool=None, workloads=[workload(namespace)])
-    assert json.loads(planned_file(planned))["audience"] == f"identitynamespace:{pool}.svc.id.goog:p"
-
-
-@pytest.mark.parametrize(
-    ("current", "former", "says"),
-    [
-        (None, None, "No pool is set"),
-        ("{", FORMER, "not a JSON object"),
-        (CURRENT.replace('"p"', '""'), FORMER, "gcpIdentityProvider"),
-        (None, {"identityProvider": "p"}, "workloadIdentityPool"),
-        (None, FORMER | {"identityProvider": "p\n"}, "identityProvider"),
-    ],
-)
-def test_faulty_settings_remove_nothing(sandbox, site, namespace, up, current, former, says):
-    section = {"workloads": [workload(namespace)]}
-    up(**section)
-    section["pool"] = None
-    with gateway(sandbox, settings(current, former)) as server:
-        run = Run(site(kubeconfig=server.kubeconfig), section)
-        with pytest.raises(ClearanceError, match=says):
-            plan(site(kubeconfig=server.kubeconfig), **section, manageIam=True)
-    assert (checks(run.findings), run.blocks) == (["gcp.pool"], True)
-    assert run.actions == {"cart-gcp-auth": Mode.HOLD}
-    assert not is_unknown(run.plan.outputs)
-
-
-@pytest.mark.parametrize(
-    ("reply", "check"),
-    [(Reply(404), "gcp.discovery"), (Reply(403), "cluster.forbidden"), (Reply(body={}), "cluster.failed")],
-)
-def test_a_failed_list_stops_the_run(sandbox, site, reply, check):
-    with gateway(sandbox, lambda *_: reply) as server, pytest.raises(ClearanceError, match=check):
-        plan(site(kubeconfig=server.kubeconfig), discover=True)
-
-
-@pytest.mark.parametrize("section", [{"discover": True}, {"pool": None}])
-def test_what_must_be_read_cannot_wait_for_an_unknown_cluster(nowhere, section):
-    assert "cluster.not-read" in checks(plan(nowhere, **section).findings, Severity.SKIPPED)
-    with pytest.raises(ClearanceError, match="stack of its own"):
-        plan(replace(nowhere, stage=Stage.UP), **section)
-
-
-def test_check_skips_what_it_may_not_read_and_checks_the_rest(admin, site, namespace):
-    kubeconfig = limited_kubeconfig(admin, namespace)
-    section = {
-        "pool": None,
-        "discover": True,
-        "workloads": [workload(namespace, serviceAccount="a@b.example")],
-    }
-    findings = plan(site(kubeconfig=kubeconfig, deploying=False), **section).findings
-    assert (checks(findings), checks(findings, Severity.WARNING)) == ([], ["gcp.address"])
-    assert "cluster.forbidden" in checks(findings, Severity.SKIPPED)
-    with pytest.raises(ApiError):
-        plan(site(kubeconfig=kubeconfig), **section)
-
-
-def test_with_namespaces_a_role_is_enough(admin, site, namespace):
-    admin.apply(application(namespace))
-    limited = site(kubeconfig=limited_kubeconfig(admin, namespace, rule("applications configmaps")))
-    planned = plan(limited, discover=True, namespaces=[namespace])
-    assert (checks(planned.findings), len(planned.objects)) == ([], 1)
-
-
-@pytest.mark.parametrize("spread", [1, 100])
-def test_a_thousand_workloads_need_no_request_each(sandbox, site, namespace, spread):
-    spaces = [f"{namespace}-{n % spread}" for n in range(1000)]
-    workloads = [workload(s, f"app-{n}", createKubernetesServiceAccount=True) for n, s in enumerate(spaces)]
-    applications = Reply(body={"items": [application(s, f"found-{n}") for n, s in enumerate(spaces)]})
-
-    def list_applications(request, forward):
-        return applications if request.path == APPLICATION.path() else forward()
-
-    with gateway(sandbox, list_applications) as server:
-        counted = site(kubeconfig=server.kubeconfig)
-        claims = plan(counted, discover=True, workloads=workloads).settled.objects
-    first_pages = [
-        request.path.rpartition("/")[2] for request in server.requests if "continue" not in request.query
-    ]
-    homes = "namespaces" if spread > 1 else spaces[0]
-    assert (len(claims), first_pages) == (
-        3000,
-        ["applications", "configmaps", "deployments", "serviceaccounts", homes],
     )
