@@ -9,7 +9,13 @@ from clearance.core.findings import error, ok
 from clearance.core.propagation import Attempt, Proof, prove
 
 REFUSAL = [error("x.refused", "a", "No.", "Grant it.")]
-ANSWERS = {"+": Attempt([ok("x.proof", "a", "Yes.")]), "?": Attempt(REFUSAL, True), "-": Attempt(REFUSAL)}
+ANSWERS = {
+    "+": Attempt([ok("x.proof", "a", "Yes.")]),
+    "?": Attempt(REFUSAL, may_be_delay=True),
+    "-": Attempt(REFUSAL),
+    "~": Attempt([error("x.unreachable", "a", "No answer.", "Try again.")]),
+    "i": Attempt([REFUSAL[0].isolate()]),
+}
 
 
 @pytest.fixture(autouse=True)
@@ -37,6 +43,11 @@ def scripted(script, *, is_fresh=True):
         ("?", True, 0, 1),
         ("+++", True, 0, 3),
         ("+?", True, 0, 3),
+        ("~", True, 600, 3),
+        ("?~~?~+~+++", True, 600, 3),
+        ("?~~~", True, 600, 3),
+        ("+~", True, 0, 3),
+        ("i?iii", True, 600, 3),
     ],
 )
 def test_a_proof_ends_with_the_last_answer_of_its_script(script, is_fresh, seconds, successes):

@@ -6,12 +6,13 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from clearance.core.concurrency import Task, run_tasks
-from clearance.core.findings import Finding, has_error
+from clearance.core.findings import Finding
 from clearance.core.report import printable
 
 _FIRST_PAUSE_SECONDS = 0.5
 _LONGEST_PAUSE_SECONDS = 10.0
 _MOST_NAMED = 3
+_OUTAGES_IN_A_ROW = 3
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,14 @@ class Attempt:
     findings: Sequence[Finding]
     may_be_delay: bool = False
     """It was refused in a way that a new grant is, until it has spread."""
+
+    @property
+    def passes(self) -> bool:
+        return not self.may_be_delay and not any(finding.blocks for finding in self.findings)
+
+    @property
+    def is_outage(self) -> bool:
+        return any(finding.blocks and finding.check.endswith("unreachable") for finding in self.findings)
 
 
 @dataclass(frozen=True)
@@ -49,20 +58,23 @@ def prove(
 
     A fresh one is repeated until it has passed `successes` times in a row, since a cloud's servers learn of a
     grant one by one. It ends early on a refusal that is no delay, and on any refusal after `seconds`.
+    A service that has answered may drop out briefly, or one hiccup would undo minutes of waiting.
     """
     deadline, pause = time.monotonic() + seconds, _FIRST_PAUSE_SECONDS
     last: dict[str, Attempt] = {}
-    streaks = dict.fromkeys(proofs, 0)
+    streaks, spare_outages = dict.fromkeys(proofs, 0), dict.fromkeys(proofs, 0)
     while streaks:
         subjects, is_last_chance = list(streaks), time.monotonic() >= deadline
         for index, attempt in run_tasks([proofs[subject].task for subject in subjects]):
             subject = subjects[index]
             last[subject] = attempt
-            streaks[subject] = 0 if attempt.may_be_delay else streaks[subject] + 1
-            if attempt.may_be_delay:
-                is_settled = is_last_chance
+            streaks[subject] = streaks[subject] + 1 if attempt.passes else 0
+            spare_outages[subject] = spare_outages[subject] - 1 if attempt.is_outage else _OUTAGES_IN_A_ROW
+            if attempt.passes:
+                is_settled = streaks[subject] >= successes
             else:
-                is_settled = has_error(attempt.findings) or streaks[subject] >= successes
+                may_mend = attempt.may_be_delay or (attempt.is_outage and spare_outages[subject] > 0)
+                is_settled = is_last_chance or not may_mend
             if is_settled or not proofs[subject].is_fresh:
                 del streaks[subject]
         if refused := [subject for subject, streak in streaks.items() if not streak]:
