@@ -42,6 +42,7 @@ def test_a_files_workloads_are_added(nowhere, tmp_path, content):
         (ENTRY.replace("till", "cart"), "clearance:gcp.workloads", "more.yaml:1", "shop/cart"),
         (ENTRY.partition(CART)[0], "more.yaml[0].serviceAccount", "more.yaml:3", "cut short"),
         (ENTRY.replace("till", "null"), "more.yaml[0].name", "more.yaml:1", "required"),
+        (ENTRY.replace(CART, "till@example.com"), "Workload/shop/till", "more.yaml:1", "no grant"),
         ("", "clearance:gcp.workloadsFile", "None", "`[]`"),
         ("workloads: []", "clearance:gcp.workloadsFile", "None", "not one list"),
         (None, "clearance:gcp.workloadsFile", "None", "cannot be read"),
@@ -51,7 +52,7 @@ def test_a_fault_in_the_file_is_named_with_its_line(nowhere, tmp_path, content, 
     if content is not None:
         (tmp_path / "more.yaml").write_text(content)
     with pytest.raises(ClearanceError) as raised:
-        plan(nowhere, workloads=[workload()], workloadsFile="more.yaml")
+        plan(nowhere, workloads=[workload()], workloadsFile="more.yaml", manageIam=True)
     [finding] = raised.value.findings
     assert (finding.subject, str(finding.location), words in finding.message + finding.remedy) == (
         subject,
@@ -62,8 +63,11 @@ def test_a_fault_in_the_file_is_named_with_its_line(nowhere, tmp_path, content, 
 
 def test_a_finding_on_a_files_workload_has_its_line(nowhere, tmp_path):
     (tmp_path / "more.yaml").write_text(ENTRY + "- {name: idle, namespace: shop}\n")
-    [idle] = [f for f in plan(nowhere, workloadsFile="more.yaml").findings if f.check == "gcp.no-access"]
-    assert str(idle.location) == "more.yaml:4"
+    findings = plan(nowhere, workloadsFile="more.yaml", verify=True).findings
+    assert {f.check: str(f.location) for f in findings if f.subject == "Workload/shop/idle"} == {
+        "gcp.no-access": "more.yaml:4",
+        "gcp.proof": "more.yaml:4",
+    }
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,9 @@
 from dataclasses import replace
 from functools import partial
 
+from clearance.core.errors import ClearanceError
 from clearance.core.findings import warning
+from clearance.core.probe import Probe
 from clearance.core.unknown import UNKNOWN
 from clearance.gcp.decide import issuer, remembered
 from clearance.gcp.decide.identities import WorkloadWrites, decide
@@ -14,6 +16,7 @@ from clearance.gcp.model.pool import IdentityPoolConfig, Pool
 from clearance.gcp.prove import proof, publication, recall
 from clearance.gcp.read.observe import Observation, observe
 from clearance.gcp.read.workloads_file import WorkloadsFile
+from clearance.kube.api import ApiError
 from clearance.kube.issuer import read_issuer
 from clearance.planning.domain import Domain
 from clearance.planning.plan import Plan, Ruling
@@ -24,7 +27,12 @@ _MANY_OBJECTS = 300
 
 def plan(config: WorkloadIdentityConfig, run: Run) -> Plan:
     file = WorkloadsFile(config, run.project_dir)
-    planned = _plan(config.model_copy(update={"workloads": file.config.workloads}), run)
+    try:
+        planned = _plan(config.model_copy(update={"workloads": file.config.workloads}), run, file)
+    except ApiError:
+        raise
+    except ClearanceError as failure:
+        raise ClearanceError(*map(file.located, failure.findings)) from None
     findings = list(planned.findings)
     if len(planned.credentials) > _MANY_OBJECTS and not config.batch:
         message = f"It has over {_MANY_OBJECTS} workloads, and an update's time grows with their square."
@@ -33,10 +41,16 @@ def plan(config: WorkloadIdentityConfig, run: Run) -> Plan:
     return replace(planned, findings=findings, credentials=credentials, is_batched=config.batch)
 
 
-def _plan(config: WorkloadIdentityConfig, run: Run) -> Plan:
-    if isinstance(config, GcpConfig) and config.identity_pool:
-        return _plan_with_pool(config, config.identity_pool, run)
-    return _plan_workloads(config, observe(config, run), run)
+def _plan(config: WorkloadIdentityConfig, run: Run, file: WorkloadsFile) -> Plan:
+    if not (isinstance(config, GcpConfig) and config.identity_pool):
+        return _plan_workloads(config, observe(config, run), run, file)
+    # For `clearance check`. Under the engine the two are components of their own.
+    pool, settings = plan_pool(config.identity_pool, run), issuer.pool_settings(config.identity_pool, UNKNOWN)
+    config = config.model_copy(update={"pool": Pool.model_validate(settings)})
+    seen = issuer.with_project_number(observe(config, run), run.owner)
+    workloads = _plan_workloads(config, seen, run, file)
+    findings = [finding.at("identityPool", *finding.path) for finding in pool.findings]
+    return replace(workloads, findings=[*findings, *workloads.findings], probe=pool.probe)
 
 
 def plan_pool(config: IdentityPoolConfig, run: Run) -> Plan:
@@ -51,30 +65,27 @@ def plan_pool(config: IdentityPoolConfig, run: Run) -> Plan:
     )
 
 
-def _plan_workloads(config: WorkloadIdentityConfig, seen: Observation, run: Run) -> Plan:
-    first = decide(config, seen, run, Ruling())
-    identities = first.identities
+def _plan_workloads(config: WorkloadIdentityConfig, seen: Observation, run: Run, file: WorkloadsFile) -> Plan:
+    def decided(ruling: Ruling) -> WorkloadWrites:
+        found = decide(config, seen, run, ruling)
+        return replace(found, findings=list(map(file.located, found.findings)))
 
     def writes(ruling: Ruling) -> WorkloadWrites:
-        return decide(config, seen, run, ruling) if config.manage_iam or ruling.held else first
+        proof.stop_a_failed_swap(ruling)
+        return decided(ruling) if config.manage_iam or ruling.held else first
 
-    wanted = {key: identity.in_google for key, identity in identities.items()}
+    def probe(ruling: Ruling) -> Probe | None:
+        return proof.probe(config, run, writes(ruling), ruling, file)
+
+    first = decided(Ruling())
+    wanted = {key: identity.in_google for key, identity in first.identities.items()}
     return Plan(
         findings=seen.findings,
-        credentials=[identity.credential for identity in identities.values()],
+        credentials=[identity.credential for identity in first.identities.values()],
         probe=recall.probe(wanted) if config.manage_iam else None,
-        proof=(lambda ruling: proof.probe(config, run, writes(ruling), ruling)) if config.verify else None,
+        proof=probe if config.verify else None,
         writes=writes,
     )
-
-
-def _plan_with_pool(config: GcpConfig, identity_pool: IdentityPoolConfig, run: Run) -> Plan:
-    """For `clearance check`. Under the engine the two are components of their own."""
-    pool, settings = plan_pool(identity_pool, run), issuer.pool_settings(identity_pool, UNKNOWN)
-    config = config.model_copy(update={"pool": Pool.model_validate(settings)})
-    workloads = _plan_workloads(config, issuer.with_project_number(observe(config, run), run.owner), run)
-    findings = [finding.at("identityPool", *finding.path) for finding in pool.findings]
-    return replace(workloads, findings=[*findings, *workloads.findings], probe=pool.probe)
 
 
 WORKLOADS = Domain(

@@ -7,18 +7,22 @@ import pytest
 from clearance.core import propagation
 from clearance.core.errors import ClearanceError
 from clearance.gcp.decide.federation import GKE_ANNOTATION
+from clearance.gcp.domain import DOMAIN
 from clearance.kube.connection import Connection
 from clearance.kube.kinds import SERVICE_ACCOUNT
 from clearance.kube.metadata import annotations
 from clearance.sandbox.world import manifest
+from clearance.stack.audit import audit_domain
 from tests.gcp.support import (
     CART,
     FLEET,
     GENERIC,
     GKE,
+    POOLS,
     READER,
     TILL,
     application,
+    config,
     config_map,
     impersonated,
     plan,
@@ -32,6 +36,7 @@ from tests.support.sites import checks
 pytestmark = pytest.mark.trial
 
 HOLD = {"onError": "hold"}
+SWAPPED = {"roles": [READER | {"bucket": "acme-videos"}]}
 OUTAGE = Reply(503, headers={"Retry-After": 60})
 
 
@@ -123,17 +128,56 @@ def test_a_new_credential_that_fails_is_not_written(scene):
     )
 
 
-def test_a_role_is_revoked_only_once_its_successor_works(scene):
-    scene.up({"roles": [READER]})
-    scene.never, swapped = {"acme-videos"}, {"roles": [READER | {"bucket": "acme-videos"}]}
-    for cluster in (None, HOLD, HOLD):
-        assert scene.stopped(swapped, propagationSeconds=0, cluster=cluster) == [
-            "gcp.grant-in-use",
-            "gcp.permission",
-        ]
+@pytest.mark.parametrize("was_verified", [True, False])
+def test_a_role_is_revoked_only_once_its_successor_works(scene, was_verified):
+    scene.up({"roles": [READER]}, verify=was_verified)
+    scene.never = {"acme-videos"}
+    for options in ({}, {}, {"cluster": HOLD}, {"waive": scene.waiver("gcp.grant-swap")}):
+        assert scene.stopped(SWAPPED, propagationSeconds=0, **options) == ["gcp.grant-swap", "gcp.permission"]
     scene.never = set()
-    scene.up(swapped)
+    scene.up(SWAPPED)
     assert scene.granted() == {CART, "acme-videos"}
+
+
+def test_an_outage_revokes_a_role_only_if_it_is_waived(scene, cloud):
+    scene.up({"roles": [READER]})
+    cloud.interfere = lambda _: OUTAGE
+    for _ in range(2):
+        assert scene.stopped(SWAPPED, cluster=HOLD) == ["gcp.grant-swap", "gcp.unreachable"]
+    scene.up(SWAPPED, waive=scene.waiver("gcp.unreachable"))
+    assert scene.granted() == {CART, "acme-videos"}
+    assert checks(scene.up(SWAPPED).findings) == ["gcp.unreachable"]
+
+
+def test_a_credential_that_is_held_for_a_change_of_its_file_keeps_its_old_roles(scene):
+    scene.up({"roles": [READER]})
+    for _ in range(2):
+        scene.up(SWAPPED | {"accessTokenSeconds": 7200}, cluster=HOLD)
+        assert scene.granted() == {CART, "acme-photos", "acme-videos"}
+
+
+def test_up_waits_for_a_new_provider(scene, google, cloud):
+    scene.up({}, pool=GENERIC)
+    ready, oslo = scene.now + 30, google.trusts[f"{POOLS}/clusters/providers/oslo"]
+
+    def spread(_request):
+        if scene.now >= ready:
+            google.trust_generic("clusters", "bergen", oslo.issuer, oslo.keys)
+
+    cloud.interfere = spread
+    assert checks(scene.up({}, pool=GENERIC | {"identityProvider": "bergen"}).findings) == []
+
+
+def test_check_tells_a_new_role_from_a_revoked_one_by_the_stacks_state(scene, site):
+    def check():
+        section = config(**scene.section({"roles": [READER]}))
+        return audit_domain(DOMAIN, section, site(deploying=False), scene.stack.state.ledgers["gcp"]).findings
+
+    scene.up({})
+    assert (checks(found := check()), checks(found, "skipped")) == ([], ["gcp.proof"])
+    scene.up({"roles": [READER]})
+    scene.never = {"acme-photos"}
+    assert checks(check()) == ["gcp.permission"]
 
 
 def test_a_revoked_grant_is_reported_at_once_and_stops_nothing(scene, site):

@@ -6,10 +6,12 @@ import pytest
 
 from clearance.core.config import parse
 from clearance.core.errors import ClearanceError
+from clearance.core.http import Response
 from clearance.gcp.model import Workload
 from clearance.gcp.model.endpoints import Endpoints
 from clearance.gcp.model.pool import Pool
 from clearance.gcp.prove.permissions import sample_permission
+from clearance.gcp.prove.refusals import of_exchange
 from clearance.gcp.prove.services import Services
 from clearance.gcp.prove.sign_in import SignIn
 from clearance.sandbox.world import manifest
@@ -93,6 +95,22 @@ def test_each_fault_of_the_provider_is_named(attempt, google, spoil, says, may_b
     assert says in only(refused).message
 
 
+@pytest.mark.parametrize(
+    ("description", "says"),
+    [
+        ("Audience mismatch.", "the token's audience"),
+        ("Wrong issuer https://connect.example.com/audience", "another issuer"),
+        ("The audience [stale connect] is wrong.", "the token's audience"),
+        ("Cannot connect to the issuer.", "cannot reach"),
+        ("The token has expired.", "for expired"),
+        ("Something new.", "finds fault"),
+    ],
+)
+def test_a_cause_does_not_hang_on_googles_exact_words(description, says):
+    body = json.dumps({"error": "invalid_grant", "error_description": description}).encode()
+    assert says in of_exchange(Response(400, {}, body)).finding.message
+
+
 def test_a_provider_that_does_not_exist(attempt):
     assert "does not exist" in only(attempt(GENERIC | {"identityProvider": "bergen"})).message
 
@@ -143,6 +161,8 @@ def test_direct_access_to_a_bucket_with_acls(attempt, google):
         ("/topics/", Reply(429, headers={"Retry-After": 60}), ("error", "gcp.unreachable"), "overloaded"),
         ("/token", Reply(body=b"<html>Log in</html>"), ("error", "gcp.unreachable"), "not one of Google's"),
         ("/token", Reply(body={}), ("error", "gcp.unreachable"), "no token"),
+        ("/token", failure(404, "NOT_FOUND", "No route."), ("error", "gcp.unreachable"), "answers 404"),
+        ("/b/", Reply(302, {}), ("error", "gcp.unreachable"), "not one of Google's"),
     ],
 )
 def test_a_reply_of_one_service(attempt, google, cloud, path, reply, verdict, says):

@@ -29,6 +29,10 @@ def described(
             )
     if in_use and federation.is_for_another_pool(in_use, delivery.pool):
         changes.append(f"moves to the pool {delivery.pool.workload_identity_pool}")
+    is_rewritten = delivered.is_written and in_use != delivered.credential
+    if is_rewritten and not changes and not is_unknown(delivered.credential):
+        # While there is a change, the ledger remembers the grants that a failed proof has kept.
+        changes.append(f"{workload.config_map} is updated")
     credential = Credential(
         subject=request.subject,
         label=workload.key,

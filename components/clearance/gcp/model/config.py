@@ -85,7 +85,7 @@ class Workload(ConfigModel):
     roles: tuple[Role, ...] = ()
     """What it may do."""
     access_token_seconds: Annotated[int, _seconds(12 * 3600, "An impersonated token")] | None = None
-    """How long an impersonated token lasts. Default: Google's, one hour. Not for GKE."""
+    """How long an impersonated token lasts: 600 to 43,200. Default: Google's, one hour. Not for GKE."""
 
     @property
     def key(self) -> str:

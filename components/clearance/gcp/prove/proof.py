@@ -1,19 +1,22 @@
 """The proof of all workloads: which can be tried yet, which are waited for, and what a refusal stops."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, replace
 
-from clearance.core import propagation
+from clearance.core import clock, propagation, wire
 from clearance.core.errors import ClearanceError
-from clearance.core.findings import Finding, Severity, error, has_error, skipped
+from clearance.core.findings import Finding, Location, Severity, error, has_error, skipped
 from clearance.core.probe import Probe, Verdict
 from clearance.core.propagation import Attempt, Proof
-from clearance.core.types import Json, dig
+from clearance.core.types import Json, KeyPath, dig
 from clearance.core.unknown import digest, is_unknown
+from clearance.core.waivers import Waiver, waive
 from clearance.gcp.decide.identities import Identity, WorkloadWrites
 from clearance.gcp.model.config import WorkloadIdentityConfig
+from clearance.gcp.model.pool import Pool
 from clearance.gcp.prove.services import Services
 from clearance.gcp.prove.sign_in import SignIn
+from clearance.gcp.read.workloads_file import WorkloadsFile
 from clearance.kube.connection import Connection
 from clearance.planning.plan import Ruling
 from clearance.planning.run import Run, Stage
@@ -22,6 +25,7 @@ from clearance.planning.run import Run, Stage
 _SUCCESSES = 3
 _CURED_BY_GRANTS = ("gcp.impersonation", "gcp.permission")
 _REFUSALS = ("gcp.exchange", *_CURED_BY_GRANTS)
+_SWAP = "gcp.grant-swap"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,6 +45,8 @@ class _Standing:
     """In `up`, it changes whenever one of `grants` is made, or made again."""
     waited_for: str | None = None
     """The `version` of the last `up`."""
+    path: KeyPath = ()
+    location: Location | None = None
 
     @property
     def is_changed(self) -> bool:
@@ -55,35 +61,48 @@ class _Standing:
         return self.is_changed and not self.is_rewritten and not set(self.proved) <= set(self.grants)
 
 
-def probe(config: WorkloadIdentityConfig, run: Run, writes: WorkloadWrites, ruling: Ruling) -> Probe | None:
+@dataclass(frozen=True)
+class _Request:
+    connection: Connection | None
+    endpoints: dict[str, str]
+    seconds: int
+    waivers: Sequence[Waiver]
+    workloads: list[tuple[SignIn, _Standing]]
+
+
+def probe(
+    config: WorkloadIdentityConfig, run: Run, writes: WorkloadWrites, ruling: Ruling, file: WorkloadsFile
+) -> Probe | None:
     if writes.wiring is None:
         return None
-    keys = writes.remote_keys()
-    workloads = [
-        [
-            asdict(SignIn.of(identity.credential.subject, writes.wiring.pool, identity.workload)),
-            asdict(_standing(identity, keys[identity.credential.subject], run, ruling)),
-        ]
-        for identity in writes.identities.values()
-        if identity.delivered.is_written
-    ]
-    request = {
-        "connection": run.connection.to_json() if run.connection and not run.offline else None,
-        "endpoints": config.endpoints.by_service(),
-        "seconds": config.propagation_seconds,
-        "workloads": workloads,
-    }
-    return Probe(prove_workloads, request)
+    pool, keys, workloads = writes.wiring.pool, writes.remote_keys(), []
+    paths = {workload.key: ("workloads", index) for index, workload in enumerate(config.workloads)}
+    for key, identity in writes.identities.items():
+        if identity.delivered.is_written:
+            subject, path = identity.credential.subject, paths.get(key, ())
+            standing = _standing(identity, pool, keys[subject], run, ruling)
+            placed = replace(
+                standing, path=path, location=file.located(_failed_swap(subject).at(*path)).location
+            )
+            workloads.append((SignIn.of(subject, pool, identity.workload), placed))
+    connection, endpoints = None if run.offline else run.connection, config.endpoints.by_service()
+    request = _Request(connection, endpoints, config.propagation_seconds, run.waivers, workloads)
+    return Probe(prove_workloads, wire.to_json(_Request, request))
 
 
-def _standing(identity: Identity, keys: list[str], run: Run, ruling: Ruling) -> _Standing:
+def _standing(identity: Identity, pool: Pool, keys: list[str], run: Run, ruling: Ruling) -> _Standing:
     ids, is_up = [ruling.ids.get(key) for key in keys], run.stage is Stage.UP
+    granted = (ruling.granted or {}).get(identity.credential.subject)
+    earlier = [entry.key for entry in granted or ()]
     if run.deploying:
-        earlier = [entry.key for entry in (ruling.granted or {}).get(identity.credential.subject, ())]
         awaits_grants = any(is_unknown(dig(each, "id")) for each in ids)
+    elif granted is not None:
+        awaits_grants = not set(keys) <= set(earlier)
     else:
         # Without the state, only a credential that differs from the live one shows that grants are to come.
         earlier, awaits_grants = keys, bool(keys) and identity.is_rewritten
+    # The stack may have made a generic pool's provider too.
+    made = [keys, ids, pool if pool.type == "generic" else None]
     return _Standing(
         is_live=identity.credential.is_live,
         is_rewritten=identity.is_rewritten,
@@ -91,52 +110,58 @@ def _standing(identity: Identity, keys: list[str], run: Run, ruling: Ruling) -> 
         proved=earlier,
         awaits_grants=awaits_grants and not is_up,
         awaits_account=identity.workload.create_kubernetes_service_account and not is_up,
-        version=digest(repr([keys, ids]))[:16] if keys and is_up else None,
+        version=digest(repr(made))[:16] if keys and is_up else None,
     )
 
 
-def prove_workloads(request: Json, memory: Json) -> Verdict:
+def prove_workloads(data: Json, memory: Json) -> Verdict:
     """`memory` has the `proved` and the `waited_for` of each subject."""
-    sign_ins = {each["subject"]: SignIn(**each) for each, _ in request["workloads"]}
-    standings = {
-        each["subject"]: _Standing(**standing | memory.get(each["subject"], {}))
-        for each, standing in request["workloads"]
-    }
-    attempts = _attempts(request, sign_ins, standings)
-    found = {subject: list(_judged(attempts[subject], each)) for subject, each in standings.items()}
-    refused = [subject for subject, findings in found.items() if any(map(_is_refusal, findings))]
-    findings = [finding for each in found.values() for finding in each]
-    _stop_if_grants_would_be_lost(
-        [subject for subject in refused if standings[subject].swaps_grants], findings
-    )
-    return Verdict(
-        findings,
-        memory={
-            subject: {
-                "proved": each.proved if has_error(found[subject]) else each.grants,
-                "waited_for": each.version or each.waited_for,
-            }
-            for subject, each in standings.items()
-        },
+    request, today = wire.from_json(_Request, data), clock.now().date()
+    standings = {s.subject: replace(each, **memory.get(s.subject, {})) for s, each in request.workloads}
+    attempts, findings, failed, remembered = _attempts(request, standings), list[Finding](), set(), {}
+    for subject, standing in standings.items():
+        found = list(_judged(attempts[subject], standing))
         # A waiver lets an outage pass, but never puts a refused credential in place of one that is there.
-        failed=frozenset(subject for subject in refused if standings[subject].is_live),
-    )
+        if standing.is_live and any(map(_is_refusal, found)):
+            failed.add(subject)
+        is_held = subject in failed or has_error(waive(found, request.waivers, today))
+        if is_held and standing.swaps_grants:
+            # The check passes, so that it remembers the old grants. `stop_a_failed_swap` ends the run.
+            found = [finding.isolate() for finding in (*found, _failed_swap(subject))]
+        findings += [replace(f, path=standing.path, location=standing.location) for f in found]
+        remembered[subject] = {
+            "proved": standing.proved if is_held else standing.grants,
+            "waited_for": standing.version or standing.waited_for,
+        }
+    return Verdict(findings, memory=remembered, failed=frozenset(failed))
 
 
-def _attempts(
-    request: Json, sign_ins: Mapping[str, SignIn], standings: Mapping[str, _Standing]
-) -> dict[str, Attempt]:
-    if request["connection"] is None:
-        return {subject: _untried(subject, "the cluster was not asked for its token") for subject in sign_ins}
-    unknown = {s for s, each in sign_ins.items() if is_unknown([asdict(each), request["endpoints"]])}
-    api, google = Connection.from_json(request["connection"]).open(), Services(request["endpoints"])
+def stop_a_failed_swap(ruling: Ruling) -> None:
+    """No object shows that such a workload still has its old grants, so a later run could not hold them."""
+    if subjects := {finding.subject for finding in ruling.findings if finding.check == _SWAP}:
+        causes = (f for f in ruling.findings if f.subject in subjects and f.check != _SWAP)
+        errors = (replace(f, isolated=False) for f in causes if f.severity is Severity.ERROR)
+        raise ClearanceError(*errors, *map(_failed_swap, sorted(subjects)))
+
+
+def _failed_swap(subject: str) -> Finding:
+    message = "Its new grants have not passed their proof, and going on would revoke the old ones."
+    return error(_SWAP, subject, message, "Correct the new ones, or go back to the old ones.")
+
+
+def _attempts(request: _Request, standings: Mapping[str, _Standing]) -> dict[str, Attempt]:
+    if request.connection is None:
+        return {
+            subject: _untried(subject, "the cluster was not asked for its token") for subject in standings
+        }
+    api, google = request.connection.open(), Services(request.endpoints)
     proofs = {
-        subject: Proof(each.task(api, google), standings[subject].is_fresh)
-        for subject, each in sign_ins.items()
-        if subject not in unknown
+        sign_in.subject: Proof(sign_in.task(api, google), standings[sign_in.subject].is_fresh)
+        for sign_in, _ in request.workloads
+        if not is_unknown([vars(sign_in), request.endpoints])
     }
-    attempts = propagation.prove(proofs, seconds=request["seconds"], successes=_SUCCESSES)
-    return attempts | {subject: _untried(subject, "a part of it is not known yet") for subject in unknown}
+    unknown = {s: _untried(s, "a part of it is not known yet") for s in standings.keys() - proofs.keys()}
+    return propagation.prove(proofs, seconds=request.seconds, successes=_SUCCESSES) | unknown
 
 
 def _untried(subject: str, reason: str) -> Attempt:
@@ -158,11 +183,3 @@ def _judged(attempt: Attempt, standing: _Standing) -> Iterator[Finding]:
 
 def _is_refusal(finding: Finding) -> bool:
     return finding.severity is Severity.ERROR and finding.check in _REFUSALS
-
-
-def _stop_if_grants_would_be_lost(subjects: Sequence[str], findings: Sequence[Finding]) -> None:
-    """No object shows that such a workload still has its old grants, so a later run could not hold them."""
-    message = "Its new grants fail their proof, and going on would revoke the old ones."
-    remedy = "Correct the new ones, or go back to the old ones."
-    if subjects:
-        raise ClearanceError(*findings, *(error("gcp.grant-in-use", s, message, remedy) for s in subjects))

@@ -3,6 +3,7 @@
 Google's own text is matched but never quoted: it changes from run to run, and may repeat a token.
 """
 
+import re
 from dataclasses import dataclass, replace
 
 from clearance.core.findings import Finding, error, skipped
@@ -23,7 +24,7 @@ class RefusedError(Exception):
 @dataclass(frozen=True)
 class _Cause:
     sign: str
-    """In the reply, in lower case."""
+    """A pattern for the reply, in lower case. Only its codes are documented, so the words are few."""
     clause: str
     remedy: str
     may_be_delay: bool = False
@@ -48,34 +49,41 @@ _EXCHANGE = (
         "Correct `workloadIdentityPool` and `identityProvider`.",
     ),
     _Cause(
-        "expected audience",
+        "connect",
+        "Google cannot reach the cluster's issuer, or the uploaded keys lack the one that signed",
+        "Publish the issuer, or upload the cluster's current keys to the provider.",
+        may_be_delay=True,
+    ),
+    _Cause(
+        "audience",
         "the provider does not allow the token's audience",
         "Set `pool.audience` to one of the provider's allowed audiences.",
         may_be_delay=True,
     ),
     _Cause(
-        "issuer in id token",
+        "issuer",
         "the provider trusts another issuer than this cluster's",
         "Name this cluster's provider, or give it the `iss` of the cluster's tokens exactly.",
-    ),
-    _Cause(
-        "error connecting",
-        "Google cannot reach the cluster's issuer, or the uploaded keys lack the one that signed",
-        "Publish the issuer, or upload the cluster's current keys to the provider.",
-        may_be_delay=True,
     ),
     _Cause(
         "signature",
         "the provider has another key under the id of the cluster's key",
         "Upload the cluster's current keys to the provider.",
     ),
-    _Cause("stale", "it takes a new token for expired", "Set the API server's clock right."),
+    _Cause("stale|expired", "it takes a new token for expired", "Set the API server's clock right."),
     _Cause(
         "identity pool does not exist",
         "the pool does not exist",
         "Correct `workloadIdentityPool`, or enable workload identity on the cluster.",
     ),
+    _Cause(
+        "invalid_grant",
+        "the provider finds fault with it",
+        "Compare the provider's issuer, keys and allowed audiences with the cluster's.",
+    ),
 )
+# The issuer's URL and the audiences, which may hold any word.
+_ECHOES = re.compile(r"\S*//\S*|\[.*?\]")
 
 
 def unreachable(server: str, clause: str) -> RefusedError:
@@ -85,8 +93,9 @@ def unreachable(server: str, clause: str) -> RefusedError:
 
 
 def of_exchange(response: Response) -> RefusedError:
-    text = _text(response)
-    cause = next((cause for cause in _EXCHANGE if cause.sign in text), None) or _otherwise(response, "sts")
+    text = _ECHOES.sub("", _text(response)[:2000])
+    known = (cause for cause in _EXCHANGE if re.search(cause.sign, text))
+    cause = next(known, None) or _otherwise(response, "sts")
     message = f"Google does not take the ServiceAccount's token: {cause.clause}."
     return RefusedError(error("gcp.exchange", "", message, cause.remedy), cause.may_be_delay)
 
@@ -129,13 +138,16 @@ def of_test(response: Response, service: str, resource: str) -> RefusedError:
     return RefusedError(error("gcp.permission", "", message, cause.remedy), cause.may_be_delay)
 
 
-def outage(response: Response) -> str | None:
+def outage(response: Response, service: str) -> str | None:
     """Why this reply says nothing about the credential."""
     if response.status == 429 or response.status >= 500:
         return "it is overloaded or out of order"
     if "vpc_service_controls" in _text(response) or "vpcservicecontrols" in _text(response):
         return "a service perimeter keeps this machine out"
-    return None if isinstance(response.json(), dict) else "its answer is not one of Google's"
+    if service == "sts" and response.status == 404:
+        return "it answers 404, so it is no token service"
+    is_googles = isinstance(response.json(), dict) and not 300 <= response.status < 400
+    return None if is_googles else "its answer is not one of Google's"
 
 
 def _otherwise(response: Response, service: str) -> _Cause:

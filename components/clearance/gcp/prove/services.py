@@ -76,7 +76,7 @@ class Services:
             response = http.request(method, url + path, seconds=CALL_SECONDS, headers=headers, body=content)
         except NetworkError as failure:
             raise refusals.unreachable(server_of(url), str(failure)) from None
-        if clause := refusals.outage(response):
+        if clause := refusals.outage(response, service):
             raise refusals.unreachable(server_of(url), clause)
         return response
 

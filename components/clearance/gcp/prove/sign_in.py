@@ -27,7 +27,7 @@ _ISSUER_OF_TOKEN = "{the token's issuer}"
 
 @dataclass(frozen=True)
 class SignIn:
-    """All that a proof needs to know of a workload, as plain JSON values."""
+    """All that a proof needs to know of a workload."""
 
     subject: str
     namespace: str
