@@ -311,7 +311,7 @@ class WorkloadArgs(TypedDict, total=False):
     roles: 'Input[Sequence[Input[RoleArgs | RoleModel]]]'
     """What it may do."""
     access_token_seconds: 'Input[int | None]'
-    """How long an impersonated token lasts. Default: Google's, one hour. Not for GKE."""
+    """How long an impersonated token lasts: 600 to 43,200. Default: Google's, one hour. Not for GKE."""
 
 
 class RoleArgs(TypedDict, total=False):

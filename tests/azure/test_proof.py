@@ -7,7 +7,7 @@ from clearance.azure.prove.arm import allows
 from clearance.core.findings import Severity
 from clearance.kube.issuer import read_issuer
 from tests.azure.scene import CLIENT, MIGRATED, OTHER_CLIENT, PASSWORD, ROTATED, SCOPE, reference
-from tests.cloud.azure import AUDIENCE, failure
+from tests.cloud.azure import AUDIENCE, failure, refusal
 from tests.support.access import limited_kubeconfig, rule
 from tests.support.servers import Reply
 from tests.support.sites import checks
@@ -80,6 +80,44 @@ def test_each_refusal_has_its_cause(preview, azure, trust, move, federation, key
 def test_the_audience_is_that_of_capzs_deployment(org, preview, trust, move):
     trust(*org.capz("api://AzureADTokenExchangeUSGov"), audience="api://AzureADTokenExchangeUSGov")
     assert preview(**move).errors == []
+
+
+def test_the_account_that_capz_really_runs_as_signs_in_too(org, preview, trust, move):
+    _, aso = org.capz(AUDIENCE)
+    trust(aso)
+    assert "capz-manager" in preview(**move | {"subjects": [aso]}).only("azure.credential-rejected").message
+
+
+def test_a_cluster_that_is_not_asked_about_is_not_pointed_at_what_cannot_sign_in(org, up, azure):
+    up(verify=True, identities=[org.declared()])
+    azure.register(CLIENT, ROTATED)
+    wider = org.declared(allowedNamespaces={"list": [org.namespace, "other"]})
+    cluster = org.cluster(subscriptionID=None) | {"identity": "ci"}
+    assert (up(verify=True, identities=[wider], clusters=[cluster]).blocks, org.identity_of()) == (True, None)
+
+
+def test_a_migrated_password_is_still_proved_once_its_legacy_secret_is_gone(admin, org, up, azure):
+    legacy, config = org.credential(), {"verify": True, "clusters": [org.cluster()]}
+    up(**config)
+    admin.delete(legacy)
+    assert {"azure.verified", "azure.access"} <= {*checks(up(**config).findings, Severity.OK)}
+    azure.register(CLIENT, ROTATED)
+    outcome = up(**config)
+    assert outcome.only("azure.credential-rejected").subject == f"AzureCluster/{org.namespace}/blue"
+    assert (outcome.blocks, org.password(), org.identity_of()) == (False, PASSWORD, MIGRATED)
+
+
+@pytest.mark.parametrize(
+    ("reply", "check"),
+    [
+        (refusal(53003, 400), "azure.unreachable"),
+        (Reply(400, {"error": "temporarily_unavailable"}), "azure.authority-unreachable"),
+    ],
+)
+def test_an_answer_that_says_nothing_of_the_credential_is_no_rejection(org, preview, azure, reply, check):
+    azure.cloud.interfere = lambda _: reply
+    outcome = preview(verify=True, identities=[org.declared()])
+    assert (outcome.errors, outcome.blocks, outcome.only(check).path) == ([check], True, ("identities", 0))
 
 
 def test_what_cannot_sign_in_here_is_skipped(admin, org, site, preview, azure, move):
@@ -169,6 +207,8 @@ def test_tenants_cannot_steer_the_question_or_fail_anothers_proof(org, namespace
         (Reply(503, {}, {"Retry-After": 60}), "azure.unreachable"),
         (Reply(403, b"<html>A proxy says no"), "azure.unreachable"),
         (Reply(200, {"value": [], "nextLink": "https://elsewhere.test/steal?page=2"}), "azure.unreachable"),
+        (failure(400, "InvalidApiVersionParameter"), "azure.unreachable"),
+        (failure(404, "ResourceGroupNotFound"), "azure.access-denied"),
         (Reply(200, {"value": [7, {"actions": "*"}]}), "azure.access-denied"),
         (failure(401, "InvalidAuthenticationTokenTenant"), "azure.access-denied"),
     ],

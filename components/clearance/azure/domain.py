@@ -32,7 +32,9 @@ def plan(config: AzureConfig, run: Run) -> Plan:
     changes = [rehearse(follow_identity(change, identities, seen), run) for change in changes]
     management = ManagementCluster(config, run)
     credentials = list(credentials_of(config, seen, changes, identities))
-    verification = Verification(config, seen, run, changes, identities, credentials, management)
+    others = {change.identity for change in changes if change.identity} - identities.keys()
+    unwritten = {i.ref: i for i in map(migration.as_it_stands, sorted(others)) if i}
+    verification = Verification(config, seen, run, changes, identities, unwritten, credentials, management)
     return Plan(
         findings=[*seen.findings, *management.check(declared, seen, changes)],
         credentials=credentials,

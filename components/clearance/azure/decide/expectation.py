@@ -67,15 +67,15 @@ class Expectation:
     roles: tuple[Role, ...] = ()
     revoked: tuple[str, ...] = ()
     """The grants that this run would take away."""
-    is_changed: bool = False
-    """It would sign in differently, or with other grants."""
+    is_at_stake: bool = False
+    """It would sign in differently, or with other grants, or for a further cluster."""
     is_fresh: bool = False
     """This run has granted it something."""
 
     def stake(self, failure: Finding) -> str:
         """The credential that must not be written after it. None is, for a fault that was there before."""
         if failure.subject == self.subject:
-            return self.subject if self.is_changed or any(use.stake for use in self.uses) else ""
+            return self.subject if self.is_at_stake else ""
         if self.revoked and failure.check != DENIED:
             return self.subject
         return next(use.stake for use in self.uses if use.cluster == failure.subject)
@@ -96,16 +96,17 @@ class Expectations:
 
     def of(self, identity: Identity) -> Iterator[Expectation | Finding]:
         """What can be proved, and a finding for each part that cannot."""
-        subject, managed, seen = str(identity.ref), identity.managed, self._seen
+        ref, subject, managed, seen = identity.ref, str(identity.ref), identity.managed, self._seen
         if reason := self._obstacle(identity):
             yield skipped(VERIFIED, subject, f"No token was asked for, since {reason}.")
             return
-        subjects = (managed or self._config).subjects if identity.credential.type == WORKLOAD else ()
+        subjects = self._subjects(identity) if identity.credential.type == WORKLOAD else []
         for other in (each for each in subjects if account_of(each) is None):
             yield skipped(VERIFIED, subject, f"{other} did not sign in, since it is no ServiceAccount.")
         uses = list(self._uses(identity))
         yield from (use for use in uses if isinstance(use, Finding))
         revoked, is_fresh = identity.revoked(seen), identity.has_new_grants(seen)
+        is_changed = is_fresh or bool(revoked) or identity.has_new_ids(seen) or identity.has_new_secret(seen)
         audience = managed.audience if managed else EXCHANGE_AUDIENCE
         yield Expectation(
             subject=subject,
@@ -115,12 +116,14 @@ class Expectations:
             uses=tuple(use for use in uses if isinstance(use, Use)),
             roles=tuple(_roles(managed.roles if managed else ())),
             revoked=tuple(sorted(revoked)),
-            is_changed=is_fresh
-            or bool(revoked)
-            or identity.has_new_ids(seen)
-            or identity.has_new_secret(seen),
+            is_at_stake=is_changed or not {*self._usage.after[ref]} <= {*self._usage.before[ref]},
             is_fresh=is_fresh or bool(managed and identity.has_new_ids(seen)),
         )
+
+    def _subjects(self, identity: Identity) -> list[str]:
+        """The one that CAPZ really runs as must sign in, whatever the config lists."""
+        own = [self._controller.subject] if self._controller else []
+        return list(dict.fromkeys([*(identity.managed or self._config).subjects, *own]))
 
     def _obstacle(self, identity: Identity) -> str | None:
         run, credential = self._run, identity.credential

@@ -9,16 +9,16 @@ from clearance.azure.decide.cluster_change import ClusterChange
 from clearance.azure.decide.identity import MANAGED_BY_US, SOURCE, Identity, is_operators
 from clearance.azure.model.access import NOBODY
 from clearance.azure.model.config import AzureConfig
-from clearance.azure.model.kinds import IDENTITY, ORGANIZATION
+from clearance.azure.model.kinds import IDENTITY, ORGANIZATION, SECRET_KEY
 from clearance.azure.read import legacy
 from clearance.azure.read.capz import AzureCluster, IdentitySpec
 from clearance.azure.read.observe import Observed, secret_of
-from clearance.azure.read.sign_in import check_credential, check_id
+from clearance.azure.read.sign_in import PASSWORD, SignIn, check_credential, check_id
 from clearance.core.findings import Finding, error, ok, skipped, warning
 from clearance.core.names import is_object_name
 from clearance.core.types import Json
 from clearance.kube.kinds import SECRET, Ref
-from clearance.kube.metadata import annotations, labels
+from clearance.kube.metadata import annotations, labels, secret_value
 from clearance.planning.ownership import OWNER, Owner
 
 _DEFAULT_IDENTITY = legacy.identity_name(legacy.DEFAULT.name)
@@ -55,6 +55,18 @@ class Migration:
                 rivals[identity.ref][identity.source] = identity
                 decided.append(replace(change, target=identity.ref, subscription_id=subscription_id))
         return decided, [_sole(list(identities.values())) for identities in rivals.values()]
+
+    def as_it_stands(self, ref: Ref) -> Identity | None:
+        """A migrated identity as CAPZ reads it, for proving one that this run does not write."""
+        live, secret = self._seen.spec(ref), secret_of(ref)
+        password = secret_value(self._seen.objects.get(secret), SECRET_KEY)
+        if not (self._is_ours(ref) and isinstance(live, IdentitySpec) and live.type == PASSWORD):
+            return None
+        if not password or not password.isascii() or live.client_secret.name != secret.name:
+            return None
+        sign_in = SignIn(PASSWORD, live.client_id, live.tenant_id, password.decode())
+        findings = check_credential(sign_in, str(ref), self._now, is_verified=True)
+        return Identity(ref, sign_in, live.allowed_namespaces, source=secret, findings=tuple(findings))
 
     def _is_ours(self, identity: Ref) -> bool:
         """Whether it came from a legacy Secret, by our hand or the operator's."""

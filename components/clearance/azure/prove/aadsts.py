@@ -12,6 +12,7 @@ class _Meaning(NamedTuple):
     remedy: str
     may_be_delay: bool = False
     """A new identity or federated credential is refused like this until it has spread."""
+    check: str = "azure.credential-rejected"
 
 
 _NO_TENANT = _Meaning("the tenant does not exist in this cloud", "Check the tenant id, and `environment`.")
@@ -28,7 +29,8 @@ _MEANINGS = {
     50166: _NO_ISSUER,
     53003: _Meaning(
         "a Conditional Access policy blocks the sign-in",
-        "Run from an address that the policy admits. CAPZ itself may be admitted.",
+        "Run from an address that the policy admits. If it admits CAPZ, waive this check.",
+        check="azure.unreachable",
     ),
     70021: _Meaning(
         "no federated credential matches",
@@ -101,9 +103,7 @@ def explain(answer: Any, what: str) -> RefusedError:
     else:
         meaning = _Meaning("", f"Look it up at https://login.microsoftonline.com/error?code={code}.")
         message = f"Entra ID refuses {what} with AADSTS{code}."
-    return RefusedError(
-        "azure.credential-rejected", message, meaning.remedy, may_be_delay=meaning.may_be_delay
-    )
+    return RefusedError(meaning.check, message, meaning.remedy, may_be_delay=meaning.may_be_delay)
 
 
 def _code(answer: Any) -> int | None:

@@ -20,8 +20,13 @@ _MOST_PAGES = 50
 _GROUPS = "/providers/Microsoft.Management/managementGroups"
 
 
-class NoSuchGroupError(Exception):
+class NoSuchGroupError(RefusedError):
     """The identity can see the subscription, and the resource group is not in it."""
+
+    def __init__(self) -> None:
+        super().__init__(
+            DENIED, f"{_SERVICE} finds no such resource group.", "Create it, or correct its name."
+        )
 
 
 @dataclass(frozen=True)
@@ -43,7 +48,7 @@ def allows(permissions: Sequence[Any], action: str) -> bool:
 
 @dataclass(frozen=True)
 class ResourceManager:
-    """Its methods may raise `RefusedError` and `NoSuchGroupError`."""
+    """Its methods may raise `RefusedError`."""
 
     host: Host
     token: Token
@@ -93,7 +98,7 @@ class ResourceManager:
             message = f"{_SERVICE} takes no token of this tenant or cloud for the subscription."
             raise RefusedError(DENIED, message, "Check the tenant id, the subscription id and `environment`.")
         # To an identity without any role in it, a subscription does not exist.
-        return response.status in (400, 403, 404) and bool(code)
+        return response.status in (403, 404) and bool(code)
 
 
 def _path(scope: str, what: str) -> str:

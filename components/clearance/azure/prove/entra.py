@@ -15,6 +15,8 @@ from clearance.core.types import dig
 from clearance.kube.kinds import Ref
 from clearance.kube.tokens import TOKEN_SECONDS, Token
 
+_OUTAGES = ("server_error", "temporarily_unavailable")
+
 
 def sign_in(authority: Host, credential: SignIn, audience: str) -> Token:
     """As a service principal. This and `exchange` may raise `RefusedError`."""
@@ -42,7 +44,7 @@ def _request(authority: Host, credential: SignIn, audience: str, proof: dict[str
     form = {"grant_type": "client_credentials", "client_id": credential.client_id}
     response = authority.post(_path(credential), form | {"scope": f"{audience}/.default"} | proof)
     answer = response.json()
-    if response.status in (400, 401, 403) and dig(answer, "error"):
+    if response.status in (400, 401, 403) and dig(answer, "error") not in (None, *_OUTAGES):
         raise aadsts.explain(answer, what)
     token = dig(answer, "access_token")
     if response.status != 200 or not token or not isinstance(token, str):

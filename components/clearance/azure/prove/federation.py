@@ -73,9 +73,8 @@ class ManagementCluster:
     def _check_issuer(self, trusted: list[str], subject: str) -> Finding:
         if not (self.issuer and self.issuer.url):
             message = "The cluster's issuer was not read, so `issuers` was not compared with it."
-            return skipped(
-                _ISSUER, subject, message, "Run with the role system:service-account-issuer-discovery."
-            )
+            remedy = "" if self.run.offline else "Run with the role system:service-account-issuer-discovery."
+            return skipped(_ISSUER, subject, message, remedy)
         url = self.issuer.url
         if url not in trusted and is_unknown(trusted):
             return skipped(_ISSUER, subject, "An issuer is not known yet.")

@@ -106,10 +106,14 @@ class Prover:
             )
         if expected.credential.type == PASSWORD:
             findings.append(self._expiry(subject, expected.credential))
-        answers = self._access(expected, token)
-        findings += [finding for answer in answers for finding in answer.findings]
-        # Waiting mends only what this run has granted for, and not a cluster that was shut out before.
-        return Attempt(findings, any(a.may_be_delay and expected.stake(a.findings[0]) for a in answers))
+        may_be_delay = False
+        for answer in self._access(expected, token):
+            (finding,) = answer.findings
+            # Waiting mends only what this run has granted for, and not a cluster that was shut out before.
+            is_old = finding.blocks and not expected.stake(finding)
+            findings.append(finding.isolate() if is_old else finding)
+            may_be_delay |= answer.may_be_delay and not is_old
+        return Attempt(findings, may_be_delay)
 
     def _sign_ins(self, expected: Expectation, audience: str) -> Iterator[Token | Finding]:
         if expected.credential.secret is not None:

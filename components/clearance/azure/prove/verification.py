@@ -16,7 +16,7 @@ from clearance.core import wire
 from clearance.core.credential import Credential
 from clearance.core.findings import Finding, Severity
 from clearance.core.probe import Probe, Verdict
-from clearance.core.types import Json
+from clearance.core.types import Json, KeyPath
 from clearance.kube.kinds import Ref
 from clearance.planning.plan import Ruling
 from clearance.planning.run import Run
@@ -36,6 +36,8 @@ class _Order:
     unasked: Sequence[Finding]
     credentials: Mapping[str, Credential]
     migrated: Mapping[str, _Migrated]
+    paths: Mapping[str, KeyPath]
+    """Where the config has each subject."""
 
     def reported(self, finding: Finding) -> Iterator[Finding]:
         """A migrated identity's findings are reported on its clusters, which is what waivers name."""
@@ -67,16 +69,20 @@ class Verification:
     run: Run
     changes: Sequence[ClusterChange]
     identities: Identities
+    unwritten: Identities
+    """Migrated ones that clusters go on using as they stand."""
     credentials: Sequence[Credential]
     management: ManagementCluster
 
     def probe(self, ruling: Ruling) -> Probe:
         config, targets = self.config, defaultdict(list)
         for change in self.changes:
-            targets[change.target].append(change.ref)
+            targets[change.identity if change.identity in self.unwritten else change.target].append(
+                change.ref
+            )
         due = [
             identity.with_ids(self.seen, ruling.ids.get(ref.key))
-            for ref, identity in self.identities.items()
+            for ref, identity in {**self.identities, **self.unwritten}.items()
             if not (identity.is_held or str(ref) in ruling.held) and (targets[ref] or not identity.source)
         ]
         expectations = Expectations(config, self.seen, self.run, self.changes, self.management.controller)
@@ -93,6 +99,8 @@ class Verification:
             [part for part in parts if isinstance(part, Finding)],
             {credential.subject: replace(credential, findings=()) for credential in self.credentials},
             {str(i.ref): _Migrated(str(i.source), targets[i.ref]) for i in due if i.source},
+            {str(change.ref): change.path for change in self.changes}
+            | {str(declared.ref): ("identities", n) for n, declared in enumerate(config.identities)},
         )
         return Probe(verify, wire.to_json(_Order, order))
 
@@ -107,8 +115,8 @@ def verify(request: Json, _memory: Json) -> Verdict:
         findings += [order.weighed(finding, expected) for finding in found[subject]]
         if any(f.check in _NO_SIGN_IN and expected.stake(f) for f in found[subject]):
             failed.add(subject)
-        known = order.credentials[subject]
-        expires = prover.expiries.get(subject, known.expires)
-        learnt.append(replace(known, identity=expected.credential.client_id, expires=expires))
-    reported = [each for finding in findings for each in order.reported(finding)]
+        if known := order.credentials.get(subject):
+            expires = prover.expiries.get(subject, known.expires)
+            learnt.append(replace(known, identity=expected.credential.client_id, expires=expires))
+    reported = [f.at(*order.paths.get(f.subject, ())) for each in findings for f in order.reported(each)]
     return Verdict(reported, credentials=learnt, failed=frozenset(failed))
