@@ -348,3 +348,12 @@ def test_renaming_and_declaring_late_lose_nothing(project, admin, namespace):
     assert uids("d", "two", "", "b") == {"b": moved["b"]}
     project.destroy()
     assert admin.get(credential_file(namespace, "b")) is None
+
+
+def test_a_forced_replacement_of_anything_of_ours_is_refused(demo):
+    demo.project.up()
+    before = (demo.accounts(), demo.workloads())
+    for flags in (["--replace", urn(demo.project, "/accounts")], ["--target-replace=**cart-gcp-auth"]):
+        assert "error [cluster.replace]" in demo.project.up(*flags, fails=True).output
+    assert (demo.accounts(), demo.workloads()) == before
+    demo.project.up("--replace=**::someone-elses", "--expect-no-changes")

@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING, Any, Literal
 import pulumi
 
 from clearance.args import WaiverArgs
+from clearance.cluster import sdk
 from clearance.cluster.check import Check, as_records
+from clearance.cluster.engine import refuse_replacements
 from clearance.cluster.inheritance import StackPlace
 from clearance.cluster.inputs import Inputs, as_run_error, later
 from clearance.cluster.keeper import Keeper
@@ -122,6 +124,8 @@ class Cluster(pulumi.ComponentResource):
         with as_run_error(inputs):
             config = parse(ClusterConfig, await inputs.resolve(arguments), KEY)
             waivers = parse_waivers(await inputs.resolve(waive))
+            if not sdk.is_mocked():
+                await asyncio.to_thread(refuse_replacements, _stack_name(), name)
             connection, api, uid = None, None, None
             if not is_unknown([config.kubeconfig, config.context]):
                 connection = Connection(

@@ -3,18 +3,13 @@
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cache
 from typing import Any
 
-import psutil
-
-from clearance.core.errors import ClearanceError
-from clearance.core.findings import error
+from clearance.cluster.engine import read_state
 from clearance.core.probe import Verdict
-from clearance.core.state import export_resources, revealed
+from clearance.core.state import revealed
 from clearance.core.types import Json
 from clearance.kube.api import ApiError, Cause
-from clearance.kube.connection import KEY
 from clearance.kube.kinds import Kind, Ref
 from clearance.kube.reader import Reader
 from clearance.planning.domain import Domain
@@ -58,7 +53,7 @@ def own_resources(where: StackPlace) -> list[Place]:
 
 def inherit(where: StackPlace, domain: Domain[Any], reader: Reader) -> list[Record]:
     written = [(place, resource) for slot, place, resource in _written(where) if slot == where.slot]
-    live, by_urn = reader.find(place.ref for place, _ in written), _state(where.stack)
+    live, by_urn = reader.find(place.ref for place, _ in written), read_state(where.stack)
     stored = [
         Stored(place, live[place.ref], [_described(by_urn[urn]) for urn in resource.get("dependencies", ())])
         for place, resource in written
@@ -86,7 +81,7 @@ def _with_proven_source(record: Record, reader: Reader) -> Record:
 
 
 def _written(where: StackPlace) -> Iterator[tuple[str, Place, Json]]:
-    for urn, resource in _state(where.stack).items():
+    for urn, resource in read_state(where.stack).items():
         _, _, types, name = resource.get("parent", "::::::").split("::", 3)
         kind = types.rpartition("$")[2].removeprefix("clearance:index:")
         is_ours = kind in _DOMAINS and urn.split("::", 3)[3].startswith(f"{where.cluster}/")
@@ -110,16 +105,3 @@ def _described(resource: Json) -> Json:
     plain = revealed(inputs)
     name = resource["urn"].split("::", 3)[3]
     return {"type": resource["type"], "name": name, "inputs": plain, "isSecret": plain != inputs}
-
-
-@cache
-def _state(stack: str) -> dict[str, Json]:
-    """This runs in a provider, which is the engine's descendant and has its environment and folder."""
-    engine = next(
-        (parent.exe() for parent in psutil.Process().parents() if parent.name() == "pulumi"), "pulumi"
-    )
-    if (resources := export_resources(stack, program=engine)) is None:
-        message = "The stack's state could not be read, so there is no telling what this run would remove."
-        remedy = f"Make `pulumi stack export --show-secrets --stack {stack}` work in the project's folder."
-        raise ClearanceError(error("cluster.upgrade", KEY, message, remedy))
-    return resources
