@@ -84,14 +84,11 @@ class Observer:
                     wanted[need].add(secret)
                 if use.asks_cert_manager and secret.namespace == use.owner.namespace:
                     snapshot.awaited.add(secret)
+        listed = objects.tls_secrets() if unreferenced else {}
+        snapshot.secrets |= listed
+        snapshot.unreferenced = set(listed).difference(*wanted.values())
         for need, refs in wanted.items():
-            snapshot.secrets |= objects.secrets(refs, need)
-        if unreferenced:
-            others = {
-                ref: found for ref, found in objects.tls_secrets().items() if ref not in snapshot.secrets
-            }
-            snapshot.unreferenced = set(others)
-            snapshot.secrets |= others
+            snapshot.secrets |= objects.secrets(refs - listed.keys(), need)
         self._read_issuances(snapshot)
         snapshot.findings = list(dict.fromkeys(objects.findings))
         return snapshot
