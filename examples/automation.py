@@ -5,7 +5,7 @@ python examples/automation.py NAMESPACE WORKLOAD...
 
 import sys
 
-from clearance.automation import Severity, Stack
+from clearance.automation import Mark, Severity, Stack
 from clearance.gcp.model.config import GcpConfig, Workload
 from clearance.gcp.model.pool import Pool
 
@@ -30,8 +30,8 @@ for finding in preview.findings:
         print(f"{finding.severity}: {finding.subject}: {finding.message}")
 if not preview.succeeded:
     sys.exit("\n".join(preview.errors))
-if deletions := [change.name for change in preview.changes if change.operation == "delete"]:
-    sys.exit(f"This would delete {', '.join(deletions)}, so nothing was changed.")
+if removals := [line.name for line in preview.plan if line.mark is Mark.REMOVED]:
+    sys.exit(f"This would remove {', '.join(removals)}, so nothing was changed.")
 
 result = stack.up()
 if not result.succeeded:

@@ -8,13 +8,14 @@ from clearance.automation.watch import Watcher
 from clearance.core.credential import Credential
 from clearance.core.errors import ClearanceError
 from clearance.core.findings import Finding, Severity
-from clearance.core.planlines import PlanLine
+from clearance.core.planlines import Mark, PlanLine
 
 __all__ = [
     "Change",
     "ClearanceError",
     "Credential",
     "Finding",
+    "Mark",
     "Outcome",
     "PlanLine",
     "Progress",
