@@ -39,7 +39,7 @@ def test_a_files_workloads_are_added(nowhere, tmp_path, content):
             "more.yaml:5",
             "`namespace`",
         ),
-        (ENTRY.replace("till", "cart"), "clearance:gcp.workloads", "more.yaml:1", "shop/cart"),
+        (ENTRY + ENTRY.replace("till", "cart"), "clearance:gcp.workloads", "more.yaml:4", "shop/cart"),
         (ENTRY.partition(CART)[0], "more.yaml[0].serviceAccount", "more.yaml:3", "cut short"),
         (ENTRY.replace("till", "null"), "more.yaml[0].name", "more.yaml:1", "required"),
         (ENTRY.replace(CART, "till@example.com"), "Workload/shop/till", "more.yaml:1", "no grant"),

@@ -81,9 +81,7 @@ def probe(
         if identity.delivered.is_written:
             subject, path = identity.credential.subject, paths.get(key, ())
             standing = _standing(identity, pool, keys[subject], run, ruling)
-            placed = replace(
-                standing, path=path, location=file.located(_failed_swap(subject).at(*path)).location
-            )
+            placed = replace(standing, path=path, location=file.location(path))
             workloads.append((SignIn.of(subject, pool, identity.workload), placed))
     connection, endpoints = None if run.offline else run.connection, config.endpoints.by_service()
     request = _Request(connection, endpoints, config.propagation_seconds, run.waivers, workloads)

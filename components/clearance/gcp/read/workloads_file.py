@@ -5,8 +5,8 @@ from pathlib import Path
 
 from clearance.core.config import parse, valueless
 from clearance.core.errors import ClearanceError
-from clearance.core.findings import Finding, error
-from clearance.core.types import dotted
+from clearance.core.findings import Finding, Location, error
+from clearance.core.types import KeyPath, dig, dotted
 from clearance.core.yamlfile import Document, load_documents, read_bytes
 from clearance.core.yamlscalars import Dialect
 from clearance.gcp.model.config import KEY, WorkloadIdentityConfig
@@ -20,12 +20,16 @@ class WorkloadsFile:
         self._document = _read(name, project_dir) if name else None
         self.config = self._joined(config, self._document) if self._document else config
 
-    def located(self, finding: Finding) -> Finding:
-        """Gives a finding on one of the file's workloads its line."""
-        key, index, *rest = (*finding.path, "", "")
+    def location(self, path: KeyPath) -> Location | None:
+        """None unless the path leads to one of the file's workloads."""
+        key, index, *rest = (*path, "", "")
         if self._document and key == "workloads" and isinstance(index, int) and index >= self._first:
-            return replace(finding, location=self._document.locate(index - self._first, *rest))
-        return finding
+            return self._document.locate(index - self._first, *rest)
+        return None
+
+    def located(self, finding: Finding) -> Finding:
+        location = self.location(finding.path)
+        return replace(finding, location=location) if location else finding
 
     def _joined(self, config: WorkloadIdentityConfig, document: Document) -> WorkloadIdentityConfig:
         """Validated as a whole, since some rules span the workloads."""
@@ -36,14 +40,23 @@ class WorkloadsFile:
             )
         except ClearanceError as failure:
             raise ClearanceError(
-                *(self._in_file(finding, document) for finding in failure.findings)
+                *(self._in_file(finding, config, document) for finding in failure.findings)
             ) from None
 
-    def _in_file(self, finding: Finding, document: Document) -> Finding:
+    def _in_file(self, finding: Finding, config: WorkloadIdentityConfig, document: Document) -> Finding:
         if (found := self.located(finding)).location is None:
-            return replace(finding, location=document.locate())
+            return replace(finding, location=document.locate(*_first_repeat(config, document)))
         path = (int(finding.path[1]) - self._first, *finding.path[2:])
         return replace(found, subject=dotted((document.file, *path)))
+
+
+def _first_repeat(config: WorkloadIdentityConfig, document: Document) -> KeyPath:
+    seen = {workload.key for workload in config.workloads}
+    for index, entry in enumerate(document.value):
+        if (key := f"{dig(entry, 'namespace')}/{dig(entry, 'name')}") in seen:
+            return (index,)
+        seen.add(key)
+    return ()
 
 
 def _read(name: str, project_dir: Path) -> Document:
