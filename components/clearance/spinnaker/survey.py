@@ -83,7 +83,7 @@ def examine(definitions: Sequence[Definition], spinnaker: Spinnaker, search: Sea
     settings = Settings(ValidationConfig(), ValidationConfig(), run.offline)
     review = Review.of(accounts, None, settings, surroundings, (), with_commands=False)
     described = list(account_credentials(review, accounts, None))
-    probe = probe_for(review.jobs, run, stopped=False, credentials=described)
+    probe = None if run.offline else probe_for(review.jobs, run, stopped=False, credentials=described)
     credentials = search.judge(DOMAIN, Plan(findings=review.findings, credentials=described, probe=probe))
     results = []
     for account in accounts:

@@ -1,5 +1,6 @@
 """`clearance inventory`."""
 
+import atexit
 import gc
 import sys
 from collections.abc import Sequence
@@ -77,8 +78,9 @@ def inventory(
         raise click.UsageError("A stack has its own cluster, namespaces and trust.")
     if contexts and all_contexts:
         raise click.UsageError("Give either --context or --all-contexts.")
-    # Nearly all that is read lives to the end, so looking for garbage often only costs time.
-    gc.set_threshold(100_000)
+    # Nearly all that is read lives to the end, so looking for garbage often, or at exit, only costs time.
+    gc.set_threshold(1_000_000)
+    atexit.register(gc.freeze)
     from clearance.inventory import clusters, report
 
     scope = clusters.Scope(namespaces=namespaces, verify=verify, trust=trust)
