@@ -227,3 +227,8 @@ def test_with_a_stack_it_lists_that_stacks_and_verifies_only_on_request(inherite
 )
 def test_wrong_usage(arguments):
     assert clearance("inventory", *arguments.split()).exit_code == 2
+
+
+def test_a_mistyped_namespace_does_not_pass_for_an_empty_one(estate, tmp_path):
+    for command in (["inventory"], ["init", tmp_path, "--from-cluster"]):
+        assert "Namespace/no-such-one" in estate.run(*command, "--namespace=no-such-one").stdout

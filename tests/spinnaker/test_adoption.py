@@ -5,7 +5,7 @@ import yaml
 
 from clearance.core.findings import Severity
 from clearance.spinnaker.read.springfile import FILE
-from tests.spinnaker.support import docker, provider
+from tests.spinnaker.support import docker, only, provider
 from tests.support.servers import Reply, serve
 from tests.support.simulation import SimulatedStack
 from tests.support.sites import checks
@@ -104,3 +104,13 @@ def test_an_account_that_cannot_be_copied_whole_keeps_the_file_from_being_writte
     operated.edit_service(spinnakerConfig={"config": {"providers": providers}})
     assert "spinnaker.hidden" in checks(up({"password": "typo"}, cluster={"onError": "hold"}).findings)
     assert operated.content() is None
+
+
+@pytest.mark.parametrize("left", [[], [{"name": "a", "type": "DockerRegistry", "enabled": False}]])
+def test_an_account_that_comes_out_from_under_our_file_is_named(operated, registry, up, left):
+    listed = {"dockerRegistry": provider({"name": "a", "address": registry})}
+    operated.put_file("clouddriver.yml", yaml.safe_dump(listed))
+    assert checks(up().findings, Severity.WARNING) == []
+    finding = only(up(section={"accounts": left}).findings, "spinnaker.uncovered")
+    assert (finding.subject, "clouddriver.yml" in finding.message) == ("account/a", True)
+    assert checks(up(section={"accounts": left}).findings, Severity.WARNING) == [finding.check] * len(left)

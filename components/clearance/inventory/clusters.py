@@ -31,6 +31,10 @@ class Scope:
     def search(self, run: Run) -> Search:
         return Search(replace(run, offline=not self.verify), sorted(set(self.namespaces)), self.trust)
 
+    def missing(self, run: Run) -> list[Finding]:
+        """A mistyped namespace must not pass for one without credentials."""
+        return list(run.missing_namespaces(self.namespaces, "nothing was found in it", "Correct its name."))
+
 
 def all_contexts() -> list[str]:
     config = kubeconfig.read_files(kubeconfig.ambient_files())
@@ -79,8 +83,9 @@ def _view(name: str, context: str | None, scope: Scope) -> ClusterView:
         run = connect(context)
         searches = {domain: scope.search(run) for domain in DOMAINS}
         sightings = [each for domain, search in searches.items() for each in survey(domain, search)]
+        unseen = scope.missing(run)
     except ClearanceError as failure:
         return ClusterView(name, failure=failure.findings)
     assert run.reader
-    unseen = [finding for search in searches.values() for finding in search.unseen]
+    unseen += [finding for search in searches.values() for finding in search.unseen]
     return ClusterView(name, run.reader.api.server, sightings, once_each(unseen))

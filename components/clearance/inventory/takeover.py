@@ -43,7 +43,7 @@ def take_over(context: str | None, scope: Scope) -> Takeover:
     return Takeover(
         stack_text(sections, passphrase),
         [subject for export in exports.values() for subject in export.taken],
-        [finding for export in exports.values() for finding in export.left_out],
+        [*scope.missing(run), *(finding for export in exports.values() for finding in export.left_out)],
         is_encrypted=passphrase is not None and passphrase.is_used,
     )
 

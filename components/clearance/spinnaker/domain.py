@@ -11,7 +11,7 @@ from clearance.planning.plan import DesiredObject, Mode, Plan, Ruling, Writes
 from clearance.planning.run import Run, Stage
 from clearance.spinnaker.decide import remembered, rules
 from clearance.spinnaker.decide.delivery.file import Delivery
-from clearance.spinnaker.decide.delivery.incumbent import Incumbent, copies_of
+from clearance.spinnaker.decide.delivery.incumbent import Beneath, copies_of
 from clearance.spinnaker.decide.description import account_credentials, service_credentials
 from clearance.spinnaker.decide.review import Review
 from clearance.spinnaker.files import check_files
@@ -67,7 +67,7 @@ def plan(config: SpinnakerConfig, run: Run, *, writes: bool = True) -> Plan:
         install=install,
         writable=review.writable,
         held=review.held,
-        elsewhere=_elsewhere(ours, observer, live or (), install) if install else (),
+        beneath=_beneath(ours, observer, live or (), install) if install else Beneath(),
         disabled_objects={object_name(item) for item in objects if accounts.is_disabled(item)},
     )
 
@@ -103,13 +103,13 @@ def plan(config: SpinnakerConfig, run: Run, *, writes: bool = True) -> Plan:
     )
 
 
-def _elsewhere(
+def _beneath(
     ours: Sequence[Account], observer: Observer, live: Sequence[Service], install: Install
-) -> list[Incumbent]:
+) -> Beneath:
     beneath = Spinnaker(observer, live, {}, install.clouddrivers).beneath_our_file()
     namesakes = [beneath[key] for account in ours if (key := (account.provider, account.name)) in beneath]
     surroundings = observer.surroundings(None, [each.account for each in namesakes], None)
-    return list(copies_of(namesakes, surroundings.sources))
+    return Beneath(list(beneath.values()), list(copies_of(namesakes, surroundings.sources)))
 
 
 def _confirmation(config: SpinnakerConfig, run: Run) -> Confirmation | None:

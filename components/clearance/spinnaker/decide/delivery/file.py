@@ -14,7 +14,7 @@ from clearance.kube.kinds import SECRET, Ref
 from clearance.kube.metadata import annotations, secret_value
 from clearance.planning.plan import DesiredObject, FieldPatch, Mode, Ruling, Writes
 from clearance.spinnaker.decide.delivery.change import Change, Data, Version
-from clearance.spinnaker.decide.delivery.incumbent import Incumbent
+from clearance.spinnaker.decide.delivery.incumbent import Beneath, Incumbent
 from clearance.spinnaker.decide.delivery.shadowing import Shadow
 from clearance.spinnaker.decide.delivery.wiring import check_wiring
 from clearance.spinnaker.decide.entry import is_our_key
@@ -49,8 +49,7 @@ class Delivery:
     """None if the cluster was not read."""
     writable: Sequence[Writable]
     held: Set[str]
-    elsewhere: Sequence[Incumbent] = ()
-    """The namesakes of our accounts in clouddriver's other config."""
+    beneath: Beneath
     disabled_objects: Set[str] = field(default_factory=set)
     unmounted: Set[Ref] = field(default_factory=set)
     """Secrets among the install's objects that clouddriver has moved on from."""
@@ -74,6 +73,9 @@ class Delivery:
                 replace(p, credentials=subjects * (p.ref in written or p.ref.kind != SECRET), shared=True)
                 for p in patches
             ],
+            notices=list(self.beneath.uncovered(self._hidden, entries.keys(), self._turned_off))
+            if written
+            else (),
             outputs={"accounts": names, "secrets": [ref.name for ref in written]},
         )
 
@@ -86,7 +88,6 @@ class Delivery:
         served, clouddrivers = self._served(self.install)[0], self.install.clouddrivers
         written = self._written(served, entries, data)[0]
         accounts = {name_of(entry): entry for listed in entries.values() for entry in listed}
-        turned_off = {account.name for account in self.config.accounts or () if not account.enabled}
         return Change(
             before={
                 ref: Version(self._our_keys(ref), annotations(self._objects.get(ref)).get(REVISION))
@@ -96,7 +97,7 @@ class Delivery:
             clouddrivers=[clouddriver for clouddriver in served if clouddriver.target in written],
             accounts=accounts,
             listed_before=self.incumbents.keys(),
-            given_up=(self._in_file.keys() | turned_off) - accounts.keys(),
+            given_up=(self._in_file.keys() | self._turned_off) - accounts.keys(),
             hides=self.config.allow_shadowing,
         )
 
@@ -119,8 +120,15 @@ class Delivery:
     @cached_property
     def incumbents(self) -> dict[str, Incumbent]:
         """By name. A file of our name hides every other account of each provider in it."""
-        hidden = {each.provider for each in self._in_file.values()}
-        return {each.name: each for each in self.elsewhere if each.provider not in hidden} | self._in_file
+        return {c.name: c for c in self.beneath.copies if c.provider not in self._hidden} | self._in_file
+
+    @cached_property
+    def _hidden(self) -> set[Provider]:
+        return {provider for file in self._live_files.values() for provider in file or ()}
+
+    @property
+    def _turned_off(self) -> set[str]:
+        return {account.name for account in self.config.accounts or () if not account.enabled}
 
     @cached_property
     def _in_file(self) -> dict[str, Incumbent]:
@@ -198,8 +206,7 @@ class Delivery:
         return served, [*findings, *(finding for c in served for finding in check_wiring(c))]
 
     def _shadows(self, served: list[Clouddriver], targets: list[Ref], entries: Entries) -> Iterator[Finding]:
-        names = {name_of(entry) for listed in entries.values() for entry in listed}
-        names |= {account.name for account in self.config.accounts or () if not account.enabled}
+        names = {name_of(entry) for listed in entries.values() for entry in listed} | self._turned_off
         if self.install and not self.install.has_secrets:
             names |= self.held
         shadow = Shadow(set(entries), names, self.config.allow_shadowing)

@@ -1,16 +1,16 @@
 """The accounts that clouddriver has today: a plan is compared with them, and a hold keeps them."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 
-from clearance.core.findings import has_error
+from clearance.core.findings import Finding, has_error, warning
 from clearance.core.types import Json
 from clearance.spinnaker.decide import rules
 from clearance.spinnaker.decide.entry import Rendered
 from clearance.spinnaker.model.providers import Provider, Values
 from clearance.spinnaker.read.everywhere import Definition
 from clearance.spinnaker.read.resolve import Sources, resolve
-from clearance.spinnaker.read.springfile import name_of
+from clearance.spinnaker.read.springfile import FILE, name_of
 
 
 @dataclass(frozen=True)
@@ -28,8 +28,29 @@ class Incumbent:
         return name_of(self.entry)
 
 
+@dataclass(frozen=True)
+class Beneath:
+    """The accounts that clouddriver would have without a file of our name."""
+
+    definitions: Sequence[Definition] = ()
+    copies: Sequence[Incumbent] = ()
+    """Of our accounts' namesakes, those that would work in our file as they do where they are."""
+
+    def uncovered(
+        self, hidden: Set[Provider], hides: Set[Provider], turned_off: Set[str]
+    ) -> Iterator[Finding]:
+        """`hidden` are the providers that the file lists today, and `hides` those that it will list."""
+        for each in self.definitions:
+            account = each.account
+            if account.provider not in hides and (account.provider in hidden or account.name in turned_off):
+                message = (
+                    f"{FILE} has no account of its type to hide the one in {each.source}, so that is live."
+                )
+                remedy = "Remove it there, unless clouddriver is to use it."
+                yield warning("spinnaker.uncovered", account.origin.subject, message, remedy)
+
+
 def copies_of(definitions: Iterable[Definition], sources: Sources) -> Iterator[Incumbent]:
-    """Those that would work in our file as they do where they are."""
     for definition in (each for each in definitions if not each.unseen_files):
         account = definition.account
         assert account.provider
