@@ -81,3 +81,18 @@ def test_a_service_that_the_api_server_would_refuse_is_an_error(checked, manifes
 def test_a_second_auth_is_a_warning_and_the_one_that_clouddriver_takes_is_checked(checked):
     findings = checked("service.yml", service({"kubernetes": provider(SA | {"kubeconfigContents": "junk"})}))
     assert (checks(findings), only(findings, "account.exclusive").severity) == ([], Severity.WARNING)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "google.accounts[0].name: a\ngoogle.accounts[0].project: p\ngoogle.accounts[0].alpha-listed: maybe\n",
+        "google:\n  accounts[0]: {name: a, project: p}\n  accounts[0].alphaListed: maybe\n",
+        "google:\n  accounts:\n    0: {name: a, project: p, alphaListed: maybe}\n",
+    ],
+)
+def test_a_list_that_is_written_by_index_is_checked_like_any_other(tmp_path, text):
+    (file := tmp_path / "clouddriver.yml").write_text(text)
+    findings = check_files(file)
+    assert checks(findings) == ["account.invalid"]
+    assert "`alphaListed`" in only(findings, "account.invalid").message

@@ -42,6 +42,18 @@ def find_property(config: Any, name: str) -> Iterator[tuple[tuple[str, ...], Any
                 yield (key, *path), found
 
 
+def keys_under(config: Any, name: str) -> Iterator[tuple[str, Any]]:
+    """Each key that goes on beyond a dotted property, without that start, and its value."""
+    for key, value in config.items() if isinstance(config, dict) else ():
+        rest, wanted = key, name
+        while rest and wanted and relaxed(first_step(rest)[0]) == relaxed(first_step(wanted)[0]):
+            rest, wanted = first_step(rest)[1], first_step(wanted)[1]
+        if not rest:
+            yield from keys_under(value, wanted)
+        elif not wanted:
+            yield rest, value
+
+
 def leaves_in(value: Any, path: KeyPath = ()) -> Iterator[tuple[KeyPath, Any]]:
     """Spring makes one property of each."""
     if isinstance(value, dict | list):

@@ -82,7 +82,11 @@ class Config(ABC):
         return not all(self._is_halyards(path) for path, _ in self.account_lists(provider))
 
     def account_lists(self, provider: Provider) -> list[tuple[KeyPath, Any]]:
-        return self.definitions(f"{provider.prefix}.accounts")
+        return [
+            ((*root, *path), listed)
+            for root in self._roots
+            for path, listed in provider.account_lists(self.get(*root))
+        ]
 
     @cached_property
     def accounts(self) -> list[Account]:

@@ -1,16 +1,14 @@
 """Writes and reads clouddriver's config files."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import yaml
 
-from clearance.core.types import Json, dotted
+from clearance.core.types import Json
 from clearance.core.yamlfile import load_documents
 from clearance.spinnaker.model.providers import PROVIDERS, Provider
-from clearance.spinnaker.model.spring import find_property, relaxed
-from clearance.spinnaker.read.references import texts_in
 
 PROFILE = "accounts"
 FILE = f"clouddriver-{PROFILE}.yml"
@@ -76,27 +74,21 @@ def read_accounts(content: bytes, name: str) -> Entries:
 
 
 def accounts_in(document: Any) -> Entries:
-    return {provider: listed for provider in PROVIDERS for listed in _lists(document, provider)}
+    return {
+        provider: [provider.respell(entry) for entry in listed if isinstance(entry, dict)]
+        for provider in PROVIDERS
+        for _, listed in provider.account_lists(document)
+        if isinstance(listed, list)
+    }
 
 
 def read_names(content: bytes, name: str) -> dict[Provider, set[str]]:
-    """The accounts of all its documents, since any may be the active one, and of keys such as `a[0].name`."""
+    """The accounts of all its documents, since any may be the active one."""
     names: dict[Provider, set[str]] = {}
     for document in load_documents(content, name):
-        texts = [(relaxed(dotted(path)), text) for path, text in texts_in(document.value)]
-        for provider in PROVIDERS:
-            indexed = re.compile(rf"{relaxed(provider.prefix)}\.accounts[.\[]+[0-9]+\.name")
-            found = {text for key, text in texts if indexed.fullmatch(key)}
-            lists = list(_lists(document.value, provider))
-            if found or lists:
-                names.setdefault(provider, set()).update(found, *(map(name_of, each) for each in lists))
+        for provider, listed in accounts_in(document.value).items():
+            names.setdefault(provider, set()).update(map(name_of, listed))
     return names
-
-
-def _lists(config: Any, provider: Provider) -> Iterator[list[Json]]:
-    for _, listed in find_property(config, f"{provider.prefix}.accounts"):
-        if isinstance(listed, list):
-            yield [provider.respell(entry) for entry in listed if isinstance(entry, dict)]
 
 
 def name_of(entry: Json) -> str:

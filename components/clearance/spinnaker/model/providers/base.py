@@ -8,10 +8,10 @@ from functools import cached_property
 from typing import Any
 
 from clearance.core.findings import Finding, error, warning
-from clearance.core.types import Json
+from clearance.core.types import Json, KeyPath
 from clearance.core.unknown import is_unknown
-from clearance.spinnaker.model.shapes import EXACT, TEXT, TEXTS, Keys, Shape
-from clearance.spinnaker.model.spring import find_property, is_literal
+from clearance.spinnaker.model.shapes import EXACT, TEXT, TEXTS, Keys, ListOf, Shape
+from clearance.spinnaker.model.spring import find_property, is_literal, keys_under
 
 VERBS = ("READ", "WRITE", "EXECUTE", "CREATE")
 _COMMON_KEYS = {
@@ -109,6 +109,14 @@ class Provider:
         """`entry` without nulls, and with each known key and value in the one spelling that we read."""
         tidy: Json = self.shape.tidy(entry)
         return tidy
+
+    def account_lists(self, config: Any) -> Iterator[tuple[KeyPath, Any]]:
+        """Each place that sets its accounts. Keys such as `accounts[0].name` make a list too."""
+        name = f"{self.prefix}.accounts"
+        found = {path: value for path, value in find_property(config, name) if value is not None}
+        if isinstance(indexed := ListOf(Keys({})).tidy(dict(keys_under(config, name))), list):
+            found[next(iter(found), (name,))] = indexed
+        yield from found.items()
 
     def essentials(self, entry: Json) -> Json:
         """`entry` without what makes no difference to clouddriver."""
