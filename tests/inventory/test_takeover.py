@@ -26,7 +26,10 @@ from clearance.spinnaker.decide.translation import translated, unsealed
 from clearance.spinnaker.model.config import SPINNAKER_SERVICE, AccountConfig
 from clearance.spinnaker.model.providers import AWS, CLOUD_FOUNDRY, DOCKER, GOOGLE, KUBERNETES
 from clearance.spinnaker.read.accounts import Origin, declared
+from clearance.spinnaker.read.install import OWN_SECRET
+from clearance.spinnaker.read.springfile import FILE
 from tests.inventory.estate import CLIENTS, Estate, address
+from tests.spinnaker.support import clouddriver
 from tests.support.access import limited_kubeconfig, rule
 from tests.support.cli import clearance
 from tests.support.engine import spellings
@@ -206,6 +209,47 @@ def test_an_account_of_another_provider_is_listed_and_named_as_left_out(estate, 
         ["eu"],
         ["account/az"],
     )
+
+
+def test_a_provider_that_is_turned_off_stays_off(estate, tmp_path):
+    def section(is_on, name, **keys):
+        return {"enabled": is_on, "accounts": [{"name": name, **keys}]}
+
+    base = {
+        "google": section(False, "off", project="p"),
+        "kubernetes": section(False, "on", serviceAccount=True),
+    }
+    files = {"clouddriver.yml": yaml.dump(base), "clouddriver-local.yml": "kubernetes.enabled: true"}
+    estate.spinnaker()
+    estate.admin.apply(secret(estate.spin, CLOUDDRIVER_SECRET, files))
+    accounts = take_over(estate, tmp_path)[0]["spinnaker"]["accounts"]
+    assert {account["name"]: account.get("enabled", True) for account in accounts} == {
+        "off": False,
+        "on": True,
+    }
+
+
+@pytest.mark.parametrize(
+    ("labels", "more", "obstacle"),
+    [
+        ({}, {}, ""),
+        ({"app.kubernetes.io/managed-by": "Helm"}, {}, "Helm manages"),
+        ({}, {"ecs": {"accounts": [{"name": "theirs"}]}}, "would erase"),
+    ],
+)
+def test_a_kustomize_installs_own_file_is_adopted_if_nothing_is_lost(
+    estate, tmp_path, labels, more, obstacle
+):
+    text = yaml.dump({"kubernetes": {"accounts": [{"name": "eu", "serviceAccount": True}]}} | more)
+    estate.admin.apply(
+        clouddriver(estate.spin, "clouddriver", OWN_SECRET),
+        secret(estate.spin, OWN_SECRET, {FILE: text}, labels),
+    )
+    sections, left_out = take_over(estate, tmp_path)
+    if obstacle:
+        assert ("spinnaker" in sections, obstacle in left_out["account/eu"]) == (False, True)
+    else:
+        assert [line.mark for line in stack_on(estate).up(**sections).lines] == ["~"]
 
 
 def test_an_account_whose_file_is_on_halyards_disk_is_left_out(estate, tmp_path):

@@ -154,3 +154,19 @@ def test_a_secret_that_spring_would_rewrite_is_an_error(operated, value):
     findings = operated.up(docker("hub", "h", username="u", password="encrypted:k8s!n:hub!k:password"))
     assert checks(findings) == ["account.placeholder"]
     assert value not in str(findings)
+
+
+def test_a_setting_from_a_secret_is_in_neither_the_plan_nor_a_finding(operated):
+    reference = "encrypted:k8s!n:kc!k:value"
+    settings = {"context": reference, "namespaces": [reference], "permissions": {"READ": [reference]}}
+    for value in ("hush-old", "hush-new"):
+        operated.secret("kc", config=kubeconfig(SERVER), value=value)
+        made = operated.plan(kubernetes("a", settings, **FROM_SECRET), kubernetes("b", settings))
+        assert checks(made.findings) == ["kubernetes.kubeconfig"]
+        assert "hush" not in repr([made.findings, made.credentials])
+        made.land()
+    assert made.credentials["account/b"].changes == (
+        "context changed",
+        "namespaces changed",
+        "permissions changed",
+    )

@@ -66,3 +66,10 @@ def test_the_operators_own_file_is_not_erased(operated):
     first = operated.up(kubernetes("a"), allowShadowing=True)
     assert list(operated.accounts()) == ["a"]
     assert operated.up(kubernetes("a"), allowShadowing=True) == first
+
+
+@pytest.mark.parametrize("text", [listing("theirs", prefix="ecs"), "artifacts.s3.accounts[0].name: theirs"])
+def test_accounts_of_any_kind_in_a_foreign_file_are_not_erased(operated, text):
+    operated.put_file(FILE, text)
+    assert "theirs" in only(operated.up(kubernetes("a")), "spinnaker.erased").message
+    assert operated.content() == text.encode()

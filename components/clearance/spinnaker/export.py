@@ -4,19 +4,22 @@ Our file hides every other account of each provider in it. So a provider is take
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from clearance.core.config import parse
 from clearance.core.errors import ClearanceError
 from clearance.core.findings import Finding, Severity
 from clearance.core.types import Json, KeyPath
-from clearance.planning.export import NO_PASSPHRASE, Export, left_out, of_another_stack
+from clearance.kube.kinds import SECRET
+from clearance.planning.export import NO_PASSPHRASE, Export, left_out, managed_elsewhere, of_another_stack
 from clearance.planning.survey import Search
 from clearance.spinnaker.decide.translation import translated, unsealed
 from clearance.spinnaker.model.config import KEY, AccountConfig
 from clearance.spinnaker.model.kubeconfig import named_files
 from clearance.spinnaker.read.everywhere import Found, Spinnaker
+from clearance.spinnaker.read.install import OWN_SECRET
 from clearance.spinnaker.read.resolve import Sources, absolute_paths, resolve
+from clearance.spinnaker.read.springfile import FILE, accounts_in, name_of, names_of_any_kind
 from clearance.spinnaker.survey import Examined, examine, find
 
 _COMMENTS: dict[KeyPath, str] = {
@@ -60,7 +63,11 @@ def export(search: Search, *, can_seal: bool) -> Export:
         for other in spinnaker.of_other_providers()
         for finding in other.account.findings
     ]
+    own = SECRET.ref(spinnaker.observer.namespace, OWN_SECRET)
+    existing = (spinnaker.observer.find([own]) or {}).get(own)
     outcomes = _outcomes(found, spinnaker, search, can_seal=can_seal)
+    if shared := _file_obstacle(spinnaker, existing):
+        outcomes = [replace(o, obstacle=o.obstacle or replace(shared, subject=o.subject)) for o in outcomes]
     kept = _without_blocked_providers(outcomes)
     subjects = {outcome.subject for outcome in kept}
     refusals += [
@@ -77,7 +84,19 @@ def export(search: Search, *, can_seal: bool) -> Export:
     comments = {("accounts", index): o.comment for index, o in enumerate(declared) if o.comment}
     if dead_end := _dead_end(spinnaker):
         taken, refusals = [], [*refusals, dead_end]
-    return Export(section, _COMMENTS | comments, taken, refusals)
+    return Export(section, _COMMENTS | comments, taken, refusals, adopts=existing is not None)
+
+
+def _file_obstacle(spinnaker: Spinnaker, existing: Json | None) -> Finding | None:
+    """Why a stack could not write the file of our name. `existing` is the Secret that it would own."""
+    if existing and (finding := managed_elsewhere("", existing)):
+        return finding
+    for document in (each for each in spinnaker.documents if each.file == FILE):
+        known = {name_of(entry) for listed in accounts_in(document.value).values() for entry in listed}
+        if erased := sorted(names_of_any_kind(document.value) - known):
+            message = f"A stack's file would erase {', '.join(erased)}, which it cannot declare."
+            return left_out("", message, f"Move that out of {document.source}.")
+    return None
 
 
 def _dead_end(spinnaker: Spinnaker) -> Finding | None:

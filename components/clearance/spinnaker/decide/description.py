@@ -1,6 +1,6 @@
 """Accounts as `Credential`s: what a reviewer must know of a change, and no secret."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import replace
 
 from clearance.core.credential import Credential, differences
@@ -18,7 +18,7 @@ from clearance.spinnaker.read.service import Service
 _SHOWN = {
     *("accountId", "assumeRole", "context", "environment", "project", "serviceAccount"),
     *("imageProjects", "kinds", "namespaces", "omitKinds", "omitNamespaces", "repositories"),
-    *("insecureRegistry", "requiredGroupMembership", "skipSslValidation"),
+    *("insecureRegistry", "permissions", "requiredGroupMembership", "skipSslValidation"),
 }
 
 
@@ -93,36 +93,37 @@ def _described(account: Account, wanted: Writable | None, live: Incumbent | None
 
 
 def _grants(wanted: Writable) -> list[str]:
-    entry = wanted.rendered.entry
+    entry, shown = wanted.rendered.entry, _SHOWN - wanted.rendered.secret_keys
     if wanted.provider.is_open(entry):
         return ["open to everyone"]
     return [
         f"{key} {', '.join(map(str, roles))}"
-        for key, roles in sorted(_shown(entry).items())
+        for key, roles in sorted(_flat(entry, shown).items())
         if key.startswith(("permissions.", "requiredGroupMembership")) and roles and isinstance(roles, list)
     ]
 
 
 def _changes(live: Incumbent, wanted: Writable) -> Iterator[str]:
     before, after = live.provider.essentials(live.entry), wanted.provider.essentials(wanted.rendered.entry)
+    shown = _SHOWN - wanted.rendered.secret_keys
     if live.source:
         yield f"adopted from {live.source}"
     if any(live.attachments.get(key, new) != new for key, new in wanted.rendered.attachments.items()):
         yield "a file of it changed"
-    for key in sorted((before.keys() | after.keys()) - _SHOWN - {"permissions"}):
+    for key in sorted((before.keys() | after.keys()) - shown):
         if before.get(key) != after.get(key):
             verb = "may change" if is_unknown(after.get(key)) else "changed" if key in after else "removed"
             is_kubeconfig = verb == "changed" and key == "kubeconfigContents"
             yield (
                 what_changed(str(before.get(key, "")), str(after[key])) if is_kubeconfig else f"{key} {verb}"
             )
-    yield from differences(_shown(before), _shown(after))
+    yield from differences(_flat(before, shown), _flat(after, shown))
     if wanted.provider.is_open(after) and not live.provider.is_open(before):
         yield "now open to everyone"
 
 
-def _shown(entry: Json) -> Json:
-    permissions = entry["permissions"] if isinstance(entry.get("permissions"), dict) else {}
-    return {key: value for key, value in entry.items() if key in _SHOWN} | {
-        f"permissions.{verb}": roles for verb, roles in permissions.items() if isinstance(roles, list)
-    }
+def _flat(entry: Json, keys: Set[str]) -> Json:
+    flat = {key: value for key, value in entry.items() if key in keys}
+    permissions = flat.pop("permissions", None)
+    pairs = permissions.items() if isinstance(permissions, dict) else ()
+    return flat | {f"permissions.{verb}": roles for verb, roles in pairs if isinstance(roles, list)}

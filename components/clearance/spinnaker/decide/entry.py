@@ -26,6 +26,8 @@ class Rendered:
         self.entry: Json = {}
         self.attachments: dict[str, bytes] = {}
         """Further keys of the Secret, for settings that clouddriver takes only as a path."""
+        self.secret_keys: set[str | int] = set()
+        """Those that hold, however deep, what a reference stands for."""
         self.binary: list[str] = []
         """Keys whose value is not text."""
         self.rewritten: list[str] = []
@@ -72,6 +74,7 @@ class Rendered:
 
     def _text(self, value: str, path: KeyPath) -> str:
         text = self._known[value].decode(errors="replace")
+        self.secret_keys.add(path[0])
         if text.encode() != self._known[value]:
             self.binary.append(dotted(path))
         elif has_placeholder(text) or text.startswith(REFERENCE_PREFIXES):

@@ -10,7 +10,9 @@ from clearance.core.types import Json, dig
 from clearance.kube.kinds import Ref
 from clearance.planning.ownership import marked_by
 from clearance.spinnaker.model.config import is_account_name
-from clearance.spinnaker.model.providers import OTHER_PROVIDERS, Provider
+from clearance.spinnaker.model.providers import OTHER_PROVIDERS, PROVIDERS, Provider
+from clearance.spinnaker.model.shapes import FLAG
+from clearance.spinnaker.model.spring import find_property
 from clearance.spinnaker.read import accounts
 from clearance.spinnaker.read.accounts import Account, Origin, subject_of
 from clearance.spinnaker.read.configs import Config, SpringConfig
@@ -44,8 +46,8 @@ class Definition:
     def unseen_files(self) -> list[str]:
         """The keys whose file would be left behind if the account moved, such as one on Halyard's disk."""
         entry = self.account.entry
-        keys = {*relative_paths(entry), *(absolute_paths(entry) if self.account.is_halyards else ())}
-        return sorted(keys - self.files.keys())
+        on_halyards_disk = absolute_paths(entry) if self.account.is_halyards else ()
+        return sorted([*(relative_paths(entry).keys() - self.files.keys()), *on_halyards_disk])
 
 
 @dataclass(frozen=True)
@@ -69,12 +71,12 @@ class Spinnaker:
 
     def beneath_our_file(self) -> dict[_Key, Definition]:
         """The accounts that clouddriver would have without a file of that name."""
-        documents = mounted_documents(self.observer, self.clouddrivers, self.unseen, but=FILE)
+        documents = list(mounted_documents(self.observer, self.clouddrivers, self.unseen, but=FILE))
         found = _strongest([*_in_documents(documents), *self._inline()])
         return {key: each.live for key, each in found.items() if not each.is_unused}
 
     def accounts(self) -> list[Found]:
-        found = _strongest(map(self._with_mounted_files, [*_in_documents(self._documents), *self._inline()]))
+        found = _strongest(map(self._with_mounted_files, [*_in_documents(self.documents), *self._inline()]))
         is_refused = any(not service.takes_accounts for service in self.services)
         for ref, manifest in self.objects.items():
             account = accounts.from_manifest(manifest, Origin(subject_of(ref.name), trusted=False))
@@ -86,7 +88,7 @@ class Spinnaker:
     def of_other_providers(self) -> list[Definition]:
         """Accounts that no `Provider` describes. Only their names are read."""
         places: list[tuple[str, Config]] = [
-            *((each.source, SpringConfig(each.value, "", trusted=False)) for each in self._documents),
+            *((each.source, SpringConfig(each.value, "", trusted=False)) for each in self.documents),
             *((service.subject, service) for service in self.services),
         ]
         found = {}
@@ -113,7 +115,7 @@ class Spinnaker:
                 yield Definition(account, service.subject, rank, files, marked_by(service.manifest))
 
     @cached_property
-    def _documents(self) -> list[MountedDocument]:
+    def documents(self) -> list[MountedDocument]:
         return list(mounted_documents(self.observer, self.clouddrivers, self.unseen))
 
     def _with_mounted_files(self, definition: Definition) -> Definition:
@@ -141,12 +143,17 @@ def _strongest(definitions: Iterable[Definition]) -> dict[_Key, Found]:
     }
 
 
-def _in_documents(documents: Iterable[MountedDocument]) -> Iterator[Definition]:
+def _in_documents(documents: Sequence[MountedDocument]) -> Iterator[Definition]:
+    active = sorted((each for each in documents if each.rank), key=lambda each: each.rank or ())
+    switches = {
+        provider: FLAG.tidy(value)
+        for document, provider in product(active, PROVIDERS)
+        for _, value in find_property(document.value, f"{provider.prefix}.enabled")
+    }
     for document in documents:
         for provider, listed in accounts_in(document.value).items():
+            rank = None if switches.get(provider) is False else document.rank
             for index, entry in enumerate(listed):
                 name = name_of(entry) if is_account_name(name_of(entry)) else f"{provider.prefix}[{index}]"
                 account = Account(name, Origin(subject_of(name), trusted=False), provider, entry)
-                yield Definition(
-                    account, document.source, document.rank, {}, document.stack, document.file == FILE
-                )
+                yield Definition(account, document.source, rank, {}, document.stack, document.file == FILE)

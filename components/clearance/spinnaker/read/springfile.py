@@ -6,9 +6,10 @@ from typing import Any
 
 import yaml
 
-from clearance.core.types import Json
+from clearance.core.types import Json, dotted
 from clearance.core.yamlfile import load_documents
 from clearance.spinnaker.model.providers import PROVIDERS, Provider
+from clearance.spinnaker.model.spring import leaves_in, relaxed
 
 PROFILE = "accounts"
 FILE = f"clouddriver-{PROFILE}.yml"
@@ -17,6 +18,7 @@ CONFIG_FOLDER = "/opt/spinnaker/config"
 Entries = Mapping[Provider, Sequence[Json]]
 
 _WORD = re.compile(r"(?!(?i:y|n|yes|no|on|off|true|false|null)$)[A-Za-z][A-Za-z0-9]*")
+_ANY_NAME = re.compile(r"\.accounts[.\[]+[0-9]+\.name$")
 _TEXT = "tag:yaml.org,2002:str"
 
 
@@ -89,6 +91,11 @@ def read_names(content: bytes, name: str) -> dict[Provider, set[str]]:
         for provider, listed in accounts_in(document.value).items():
             names.setdefault(provider, set()).update(map(name_of, listed))
     return names
+
+
+def names_of_any_kind(document: Any) -> set[str]:
+    """Also those of other providers, and of artifacts."""
+    return {str(leaf) for path, leaf in leaves_in(document) if _ANY_NAME.search(relaxed(dotted(path)))}
 
 
 def name_of(entry: Json) -> str:

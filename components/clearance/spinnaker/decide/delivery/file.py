@@ -124,7 +124,7 @@ class Delivery:
 
     @cached_property
     def _hidden(self) -> set[Provider]:
-        return {provider for file in self._live_files.values() for provider in file or ()}
+        return {provider for file in self._live_files.values() for provider in file}
 
     @property
     def _turned_off(self) -> set[str]:
@@ -136,7 +136,7 @@ class Delivery:
         found = {}
         for ref in sorted(self._live_files, key=lambda ref: (self._is_ours(ref), ref not in self.unmounted)):
             keys, source = self._our_keys(ref), None if self._is_ours(ref) else f"{ref}/{FILE}"
-            for provider, listed in (self._live_files[ref] or {}).items():
+            for provider, listed in self._live_files[ref].items():
                 for entry in listed:
                     paths = {text for _, text in texts_in(entry)}
                     attachments = {k: v for k, v in keys.items() if f"{CONFIG_FOLDER}/{k}" in paths}
@@ -148,15 +148,15 @@ class Delivery:
         return self.install.objects if self.install else {}
 
     @cached_property
-    def _live_files(self) -> dict[Ref, Entries | None]:
-        """What each Secret that has a file of our name lists in it. None if that is not YAML."""
-        files: dict[Ref, Entries | None] = {}
+    def _live_files(self) -> dict[Ref, Entries]:
+        """What each Secret that has a file of our name lists in it."""
+        files: dict[Ref, Entries] = {}
         for ref in sorted(ref for ref in self._objects if ref.kind == SECRET):
             if (content := secret_value(self._objects[ref], FILE)) is not None:
                 try:
                     files[ref] = read_accounts(content, FILE)
                 except ClearanceError:
-                    files[ref] = None
+                    files[ref] = {}
         return files
 
     def _is_ours(self, ref: Ref) -> bool:
@@ -216,7 +216,7 @@ class Delivery:
             yield from shadow.over_files(clouddriver, self._objects)
         for ref in targets:
             if ref in self._live_files and not self._is_ours(ref):
-                yield from shadow.over_foreign_file(ref, self._live_files[ref], self.disabled_objects)
+                yield from shadow.over_foreign_file(ref, self._our_keys(ref)[FILE], self.disabled_objects)
 
     def _size(self, subject: str, data: Data, live: Json | None) -> Iterator[Finding]:
         size = sum(map(len, [*data.values(), *_data(live, ours=False).values()]))

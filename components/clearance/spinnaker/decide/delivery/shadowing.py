@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from clearance.core.errors import ClearanceError
 from clearance.core.findings import Finding, error, warning
 from clearance.core.types import Json
+from clearance.core.yamlfile import load_documents
 from clearance.kube.kinds import Ref
 from clearance.spinnaker.model.providers import Provider
 from clearance.spinnaker.read.install import DEFAULT_PROFILE, INCLUDED_PROFILE, Clouddriver
 from clearance.spinnaker.read.service import Service
-from clearance.spinnaker.read.springfile import FILE, PROFILE, Entries, name_of, read_names
+from clearance.spinnaker.read.springfile import FILE, PROFILE, names_of_any_kind, read_names
 
 _REMEDY = "Declare them here too, or set `allowShadowing: true` to give them up."
 
@@ -50,13 +51,14 @@ class Shadow:
         for provider, (ref, file, names) in beneath.items():
             yield from self._hides(str(ref), provider, names, f" in {file}")
 
-    def over_foreign_file(self, ref: Ref, entries: Entries | None, disabled: Set[str]) -> Iterator[Finding]:
-        """`entries` are those of a file of our name that someone else wrote, or None if it is not YAML."""
-        if self.allowed:
-            return
-        if entries is None:
+    def over_foreign_file(self, ref: Ref, content: bytes, disabled: Set[str]) -> Iterator[Finding]:
+        """For a file of our name that someone else wrote."""
+        try:
+            names = {name for each in load_documents(content, FILE) for name in names_of_any_kind(each.value)}
+        except ClearanceError:
             yield from self._unreadable(ref, FILE)
-        elif erased := {name_of(e) for listed in entries.values() for e in listed} - self.names - disabled:
+            return
+        if not self.allowed and (erased := names - self.names - disabled):
             message = f"Someone else wrote {FILE}, and ours would erase these accounts: {_listed(erased)}."
             yield error("spinnaker.erased", str(ref), message, _REMEDY)
 

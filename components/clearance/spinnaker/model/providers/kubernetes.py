@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from clearance.core.findings import Finding, error, warning
 from clearance.core.names import is_namespace
+from clearance.core.redaction import Secrets
 from clearance.core.types import Json, dig
 from clearance.kube.kubeconfig import Access
 from clearance.spinnaker.model import kubeconfig
@@ -61,7 +62,8 @@ def _rules(values: Values) -> Iterator[Finding]:
         yield warning("account.name", "", message, "Use a name without `/`.")
     yield from namespace_faults(values.literals("namespaces"))
     if isinstance(access := _access(values), Finding):
-        yield access
+        # It may name the context, which may be a Secret's value.
+        yield from Secrets.of(values.file("context")).redact([access])
     elif access:
         yield from kubeconfig.outdated(access)
         yield from kubeconfig.missing_files(access, discovered=values.discovered)
