@@ -139,6 +139,19 @@ def test_a_role_is_revoked_only_once_its_successor_works(scene, was_verified):
     assert scene.granted() == {CART, "acme-videos"}
 
 
+def test_a_failed_swap_is_not_forgotten_while_the_workload_is_held_for_another_fault(scene):
+    scene.up({"roles": [READER]})
+    scene.never, mistyped = {"acme-videos"}, {"serviceAccount": "x@acme-prod.iam.gserviceaccount.com"}
+    scene.stopped(SWAPPED, propagationSeconds=0)
+    for _ in range(2):
+        assert "gcp.grant-swap" in scene.stopped(SWAPPED | mistyped, cluster=HOLD)
+    assert {CART, "acme-photos"} <= scene.granted()
+    scene.up({"roles": [READER]})
+    for _ in range(2):
+        scene.up(SWAPPED | mistyped, cluster=HOLD)
+        assert {CART, "acme-photos"} <= scene.granted()
+
+
 def test_an_outage_revokes_a_role_only_if_it_is_waived(scene, cloud):
     scene.up({"roles": [READER]})
     cloud.interfere = lambda _: OUTAGE

@@ -68,6 +68,8 @@ class _Request:
     seconds: int
     waivers: Sequence[Waiver]
     workloads: list[tuple[SignIn, _Standing]]
+    held: dict[str, list[str]]
+    """The grants that stay for each declared workload that is held before its proof."""
 
 
 def probe(
@@ -75,16 +77,18 @@ def probe(
 ) -> Probe | None:
     if writes.wiring is None:
         return None
-    pool, keys, workloads = writes.wiring.pool, writes.remote_keys(), []
+    pool, keys, workloads, held = writes.wiring.pool, writes.remote_keys(), [], {}
     paths = {workload.key: ("workloads", index) for index, workload in enumerate(config.workloads)}
     for key, identity in writes.identities.items():
+        subject, path = identity.credential.subject, paths.get(key, ())
         if identity.delivered.is_written:
-            subject, path = identity.credential.subject, paths.get(key, ())
             standing = _standing(identity, pool, keys[subject], run, ruling)
             placed = replace(standing, path=path, location=file.location(path))
             workloads.append((SignIn.of(subject, pool, identity.workload), placed))
+        elif path and config.manage_iam and identity.credential.is_live:
+            held[subject] = keys[subject]
     connection, endpoints = None if run.offline else run.connection, config.endpoints.by_service()
-    request = _Request(connection, endpoints, config.propagation_seconds, run.waivers, workloads)
+    request = _Request(connection, endpoints, config.propagation_seconds, run.waivers, workloads, held)
     return Probe(prove_workloads, wire.to_json(_Request, request))
 
 
@@ -131,6 +135,10 @@ def prove_workloads(data: Json, memory: Json) -> Verdict:
             "proved": standing.proved if is_held else standing.grants,
             "waited_for": standing.version or standing.waited_for,
         }
+    for subject in request.held.keys() & memory.keys():
+        remembered[subject] = memory[subject]
+        if not set(memory[subject]["proved"]) <= set(request.held[subject]):
+            findings.append(_failed_swap(subject).isolate())
     return Verdict(findings, memory=remembered, failed=frozenset(failed))
 
 
