@@ -232,3 +232,13 @@ def test_wrong_usage(arguments):
 def test_a_mistyped_namespace_does_not_pass_for_an_empty_one(estate, tmp_path):
     for command in (["inventory"], ["init", tmp_path, "--from-cluster"]):
         assert "Namespace/no-such-one" in estate.run(*command, "--namespace=no-such-one").stdout
+
+
+def test_a_bad_trust_file_is_not_blamed_on_the_cluster(estate, tmp_path):
+    (file := tmp_path / "roots.pem").write_text("no certificate")
+    result = estate.run("inventory", f"--trust={file}")
+    assert (result.exit_code, result.stdout, "no certificate in it" in result.stderr) == (1, "", True)
+
+
+def test_the_totals_own_up_to_a_cluster_that_was_not_read():
+    assert "There may be more" in clearance("inventory", "--context=none").stdout

@@ -371,8 +371,9 @@ def test_three_commands_lead_from_nothing_to_a_settled_stack(own_sandbox, tmp_pa
     shop, org = estate.shop, estate.org
     plan = dict(re.findall(r"(?m)^ +[+~] (\S+/\S+) {3,}(.*)", preview))
     adopted = {f"{shop}/batch", f"{shop}/cart", f"AzureClusterIdentity/{org}/ci"}
-    assert {name for name, text in plan.items() if text == "adopted"} == adopted
-    assert plan["account/eu"] == f"adopted from SpinnakerService/{estate.spin}/spinnaker; proved"
+    assert {name for name, text in plan.items() if text.partition(";")[0] == "adopted"} == adopted
+    assert [name for name in adopted if "->" in plan[name]] == []
+    assert plan["account/eu"] == f"adopted from SpinnakerService/{estate.spin}/spinnaker"
     assert {"account/asia", "account/us", f"AzureCluster/{org}/blue"} <= plan.keys()
 
     after = inventory()

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
 
+from clearance.certificates.read.contents import read_trust
 from clearance.core import clock
 from clearance.inventory.clusters import Scope, current_context, view_clusters
 from clearance.inventory.rows import ClusterView, Inventory, rows_of
@@ -11,6 +12,8 @@ from clearance.inventory.rows import ClusterView, Inventory, rows_of
 
 def of_clusters(contexts: Sequence[str], scope: Scope) -> Inventory:
     """With no context, of the current one."""
+    # Here, or each cluster would be blamed for a bad file.
+    read_trust(scope.trust, Path.cwd())
     return _inventory(view_clusters([*dict.fromkeys(contexts)] or [current_context()], scope), scope)
 
 

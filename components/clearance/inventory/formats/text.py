@@ -83,7 +83,7 @@ def _totals(inventory: Inventory) -> Iterator[str]:
     text = f"{count:,} credential{'s' * (count != 1)}{': ' * bool(counts)}{', '.join(counts)}."
     if inventory.undated:
         text += f" Not listed: {inventory.undated:,} of unknown expiry."
-    if inventory.unseen:
+    if any(view.unseen or view.failure for view in inventory.clusters):
         text += " There may be more, since not everything was seen."
     return _wrapped(text)
 
