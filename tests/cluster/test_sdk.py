@@ -3,8 +3,11 @@
 import asyncio
 import signal
 import traceback
+from contextlib import suppress
 
 import pulumi
+import pytest
+from pulumi.runtime import stack
 from pulumi.runtime.sync_await import _sync_await
 
 from clearance.cluster import sdk
@@ -55,6 +58,62 @@ def test_waiting_outlasts_a_blocking_invoke_and_resources_that_come_late():
     run_mocked(program)
     assert events.index("last line") < events.index("ran")
     assert events[-1] == "registered"
+
+
+@pytest.mark.parametrize(
+    ("raised", "has_failed"),
+    [(None, False), (SystemExit(0), False), (SystemExit(1), True), (KeyError(), True)],
+)
+def test_the_programs_exception_is_seen_while_its_tasks_still_run(raised, has_failed):
+    seen = []
+
+    async def look():
+        seen.append(sdk.program_has_failed())
+
+    def program():
+        pulumi.Output.from_input(asyncio.ensure_future(look()))
+        if raised:
+            raise raised
+
+    with suppress(SystemExit, KeyError):
+        run_mocked(program)
+    assert seen == [has_failed]
+
+
+def test_an_exception_in_an_apply_is_seen():
+    seen = []
+
+    async def program():
+        seen.append(sdk.program_has_failed())
+        with suppress(ValueError):
+            await pulumi.Output.from_input("x").apply(int).future()
+        seen.append(sdk.program_has_failed())
+
+    with pytest.raises(ValueError, match="literal"):
+        run_mocked(program)
+    assert seen == [False, True]
+
+
+def test_waiting_outlasts_an_asynchronous_entry_point():
+    events = []
+
+    async def wait():
+        await sdk.program_is_registered()
+        events.append("registered")
+
+    async def entry_point():
+        pulumi.Output.from_input(asyncio.ensure_future(wait()))
+        await pulumi.runtime.get_root_resource().urn.future()
+        for _ in range(4 * sdk._TURNS):
+            await asyncio.sleep(0)
+        events.append("last line")
+
+    def program():
+        pulumi.runtime.settings.set_root_resource(None)
+        return stack.run_in_stack(entry_point)
+
+    run_mocked(program)
+    assert events == ["last line", "registered"]
 
 
 def test_the_users_interrupt_is_taken_only_while_a_step_is_awaited(monkeypatch):

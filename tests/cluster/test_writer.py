@@ -5,6 +5,7 @@ from clearance import Cluster
 from clearance.cluster.patch_resource import PatchProvider, encode
 from clearance.core.errors import ClearanceError
 from clearance.kube.kinds import CONFIG_MAP
+from clearance.sandbox.world import manifest
 from tests.cluster.toy import Toy
 from tests.support.mocks import run_mocked
 
@@ -31,3 +32,21 @@ def test_a_patch_whose_target_has_vanished_fails_by_name_and_deletes_cleanly(san
         PatchProvider().create(props)
     assert PatchProvider().read("id", props).id == ""
     PatchProvider().delete("id", props)
+
+
+def test_a_patch_that_the_run_declares_under_another_urn_keeps_its_fields(sandbox, admin, namespace):
+    target = CONFIG_MAP.ref(namespace, "theirs")
+    admin.apply(manifest("v1", "ConfigMap", namespace, "theirs", data={"kept": "1", "dropped": "2"}))
+    kept, dropped = (
+        {
+            "connection": encode({"kubeconfig": str(sandbox.kubeconfig)}),
+            "target": encode(target.to_json()),
+            "fields": encode({"data": {purpose: "x"}}),
+            "mark": f"clearance/patch.{purpose}=ours",
+        }
+        for purpose in ("kept", "dropped")
+    )
+    PatchProvider().check({}, kept)
+    for props in (kept, dropped):
+        PatchProvider().delete("id", props)
+    assert admin.get(target)["data"] == {"kept": "1"}

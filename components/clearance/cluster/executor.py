@@ -140,16 +140,20 @@ class PulumiExecutor:
         settled = replace(settled, objects=[]) if self.remembered.is_batched else settled
         self.written += (await self._writer()).write(settled, self.gates, self.remote)
 
-    async def release_from_the_engine(self, doomed: Collection[Ref]) -> None:
-        """Reads drop from the state what the engine would otherwise delete without a look at its mark."""
+    async def release_from_the_engine(self, settled: Collection[Ref]) -> set[Ref]:
+        """Reads drop from the state what the engine would otherwise delete without a look at its mark.
+
+        Returns those objects. `settled` are the ones that are to go, or have been read already.
+        """
         session, remembered = self.session, self.remembered
         is_resource = (session.declared - session.batched).__contains__
-        refs = [place.ref for place in remembered.resources if not (place.retain or place.ref in doomed)]
+        refs = [place.ref for place in remembered.resources if not (place.retain or place.ref in settled)]
         refs = [ref for ref in refs if not is_resource(str(ref))]
         live = await asyncio.to_thread(find_live, refs, session.run(self.inputs.secrets))
         self.written += (await self._writer()).release(sorted(live), self.gates)
         if remembered.is_batched and len(remembered.resources) > _SLOW_SWITCH:
             pulumi.log.warn(_SLOW_SWITCH_ADVICE.format(count=len(remembered.resources)), self.component)
+        return set(live)
 
     async def _writer(self) -> Writer:
         urn = await self.component.urn.future() or ""

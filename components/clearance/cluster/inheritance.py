@@ -1,7 +1,7 @@
 """What only the state can tell: what the first release delivered, and which objects are resources."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -46,9 +46,13 @@ def list_slots(request: Json, memory: Json) -> Verdict:
     return Verdict(result=slots, memory={"slots": slots})
 
 
-def own_resources(where: StackPlace) -> list[Place]:
-    """The component's objects that are resources of their own."""
-    return [place for slot, place, _ in _written(where) if slot == where.slot and not place.purpose]
+def own_resources(where: StackPlace, taken: Container[str]) -> list[Place]:
+    """The component's objects that are resources, and those of `taken` that the engine would delete."""
+    return [
+        place
+        for slot, place, _ in _written(where)
+        if not place.purpose and (slot == where.slot or (place.key in taken and not place.retain))
+    ]
 
 
 def inherit(where: StackPlace, domain: Domain[Any], reader: Reader) -> list[Record]:

@@ -84,7 +84,8 @@ class Keeper:
             done += [result for result in results if isinstance(result, Done)]
             await sdk.program_is_registered()
             self._is_closed = True
-        if not (directory or self._slots):
+        # A program that has raised did not get to declare the rest, which is no reason to remove that.
+        if sdk.program_has_failed() or not (directory or self._slots):
             return []
         inputs = Inputs(session.secrets)
         for each in done:
@@ -110,8 +111,9 @@ class Keeper:
             total.doomed += part.doomed
             total.findings += part.findings
             total.lines += part.lines
+        settled = set(total.doomed)
         for executor, _ in parts:
-            await executor.release_from_the_engine(set(total.doomed))
+            settled |= await executor.release_from_the_engine(settled)
         after = [resource for executor, _ in parts for resource in executor.resources]
         show(total.findings, session.resource)
         report(total.findings, total.lines, session.resource)

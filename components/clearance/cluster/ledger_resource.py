@@ -16,7 +16,7 @@ import pulumi
 from pulumi import dynamic
 
 from clearance.cluster import inheritance
-from clearance.cluster.stored import EchoProvider, reconnect, without_traceback
+from clearance.cluster.stored import EchoProvider, note_declared, reconnect, still_declared, without_traceback
 from clearance.core import wire
 from clearance.core.errors import ClearanceError
 from clearance.core.types import Json
@@ -75,8 +75,11 @@ class LedgerProvider(EchoProvider):
         is_batched = layout != _OBJECTS if entry.is_batched is None else entry.is_batched
         is_heir = bool(where and where.predates_ledgers and is_new)
         before = Remembered(decode_records(_olds.get("records")), is_batched=is_batched)
-        if where and (is_heir or (is_batched and layout != _BATCH and not is_new)):
-            before = replace(before, resources=inheritance.own_resources(where))
+        keys = {place.key for record in entry.records for place in record.places}
+        known = {record.subject for record in before.records}
+        takes_over = any(record.is_live and record.subject not in known for record in entry.records)
+        if where and (is_heir or (is_batched and (takes_over or (layout != _BATCH and not is_new)))):
+            before = replace(before, resources=inheritance.own_resources(where, keys if is_batched else ()))
         if where and is_heir and is_reachable:
             inherited = inheritance.inherit(where, load_domain(entry.domain), Reader(reconnect(news)))
             before = replace(before, records=inherited)
@@ -88,6 +91,7 @@ class LedgerProvider(EchoProvider):
                 owner, reader = Owner(**json.loads(news["owner"])), Reader(reconnect(news))
                 run = Run(owner=owner, project_dir=Path(), stage=Stage.UP, reader=reader, prune=entry.prune)
                 rest = still_remembered(rest, load_domain(entry.domain), run)
+        note_declared(news, keys)
         wire.send_reply(entry.reply, Remembered, before)
         return dynamic.CheckResult(
             news | {"records": encode_records([*entry.records, *rest]), "layout": layout}, []
@@ -102,7 +106,11 @@ class LedgerProvider(EchoProvider):
 
     @without_traceback()
     def delete(self, _id: str, _props: Json) -> None:
-        if refs := deletable(decode_records(_props["records"])):
+        records, declared = decode_records(_props["records"]), still_declared(_props)
+        if declared is not None:
+            # No `destroy`, but a `Cluster` that was moved or renamed, and that is no reason for a removal.
+            records = [record for record in records if record.source is None]
+        if refs := [ref for ref in deletable(records) if str(ref) not in (declared or ())]:
             with unless_abandoned():
                 sweep(reconnect(_props), refs, Owner(**json.loads(_props["owner"])))
 

@@ -6,7 +6,7 @@ from typing import Any
 import pulumi
 from pulumi import dynamic
 
-from clearance.cluster.stored import EchoProvider, reconnect, without_traceback
+from clearance.cluster.stored import EchoProvider, note_declared, reconnect, still_declared, without_traceback
 from clearance.core.errors import ClearanceError
 from clearance.core.findings import error
 from clearance.core.types import Json
@@ -23,6 +23,10 @@ class PatchProvider(EchoProvider):
     """
 
     compared = (*EchoProvider.compared, "target", "fields", "mark")
+
+    def check(self, _olds: Json, news: Json) -> dynamic.CheckResult:
+        note_declared(news, [_claim(news)])
+        return dynamic.CheckResult(news, [])
 
     @without_traceback()
     def diff(self, _id: str, _olds: Json, _news: Json) -> dynamic.DiffResult:
@@ -59,6 +63,8 @@ class PatchProvider(EchoProvider):
 
     @without_traceback()
     def delete(self, _id: str, _props: Json) -> None:
+        if _claim(_props) in (still_declared(_props) or ()):
+            return
         live = _live_unless_abandoned(_props)
         key, _, holder = _props.get("mark", "").partition("=")
         # After a rename or an adoption the fields are another resource's.
@@ -75,6 +81,10 @@ def encode(value: Json) -> str:
 
 def _target(props: Json) -> Ref:
     return Ref.from_json(json.loads(props["target"]))
+
+
+def _claim(props: Json) -> str:
+    return f"{props['target']} {props.get('mark', '')}"
 
 
 def _live(props: Json) -> Json | None:

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import pulumi
-from pulumi.runtime import config, mocks, settings
+from pulumi.runtime import config, mocks, settings, stack
 
 from clearance.core import process
 
@@ -64,12 +64,29 @@ async def program_has_run() -> None:
 async def program_is_registered() -> None:
     """Waits for every resource of the program, also for those that it declares as it learns outputs."""
     root, done = pulumi.runtime.get_root_resource(), set[pulumi.Resource]()
+    # The entry point that was given to `pulumi.run` may be waiting for something.
+    while not getattr(root, "_outputs_registered", True):
+        await asyncio.sleep(_POLL_SECONDS)
     while root and (waiting := descendants(root) - done):
         await asyncio.gather(*(resource.urn.future() for resource in waiting))
         done |= waiting
         for _ in range(_TURNS):
             await asyncio.sleep(0)
         await program_has_run()
+
+
+def program_has_failed() -> bool:
+    """The SDK keeps the program's exception to itself until every task has ended, and ours are among them."""
+    with settings.SETTINGS.lock:
+        outputs = list(settings.SETTINGS.outputs)
+    raised = [output.exception() for output in outputs if output.done() and not output.cancelled()]
+    for task in asyncio.all_tasks():
+        step: Any = task.get_coro()
+        while frame := getattr(step, "cr_frame", None):
+            if frame.f_code is stack.run_pulumi_func.__code__:
+                raised.append(frame.f_locals.get("ex"))
+            step = step.cr_await
+    return any(e is not None and not (isinstance(e, SystemExit) and not e.code) for e in raised)
 
 
 def hide_tracebacks() -> None:

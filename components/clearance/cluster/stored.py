@@ -1,7 +1,7 @@
 """What the dynamic providers share: reaching the cluster from state, also when no program runs."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from typing import ClassVar
@@ -45,6 +45,24 @@ def reconnect(props: Json) -> Api:
         remedy = "Switch back to the stack's own kubeconfig or context."
         raise WrongClusterError(error("cluster.identity", KEY, message, remedy))
     return api
+
+
+# The engine starts one process for all dynamic providers of a run, and deletes after all checks.
+_declared: dict[str, set[str]] = {}
+
+
+def note_declared(props: Json, keys: Iterable[str]) -> None:
+    """From `check`. A resource whose URN has changed is made anew, and then the old one is deleted."""
+    _declared.setdefault(_cluster_of(props), set()).update(keys)
+
+
+def still_declared(props: Json) -> set[str] | None:
+    """For `delete`: what this very run delivers to the same cluster. None if it has no use for that one."""
+    return _declared.get(_cluster_of(props))
+
+
+def _cluster_of(props: Json) -> str:
+    return str(props.get("clusterUid") or props["connection"])
 
 
 @contextmanager

@@ -47,6 +47,8 @@ class Record:
     """False where the engine deletes its objects itself, so that it can refuse to."""
     is_inherited: bool = False
     """Worked out from the state of a release that kept no ledger."""
+    is_live: bool = field(default=False, compare=False)
+    """It was in the cluster before the run."""
     is_settled: bool = field(default=False, compare=False)
     """It was in the cluster as planned, so no earlier grant can still be in use."""
 
@@ -98,6 +100,7 @@ def records_of(
                 source=known.source if known else None,
                 label=(known.label or subject) if known else "",
                 remote=tuple(entries[subject]),
+                is_live=known is not None and known.is_live,
                 is_settled=known is not None and known.is_live and not known.changes and subject not in held,
             )
         )
