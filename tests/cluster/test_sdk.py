@@ -2,12 +2,14 @@
 
 import asyncio
 import signal
+import time
 import traceback
 from contextlib import suppress
 
 import pulumi
 import pytest
-from pulumi.runtime import stack
+from pulumi.runtime import mocks, stack
+from pulumi.runtime.proto import resource_pb2
 from pulumi.runtime.sync_await import _sync_await
 
 from clearance.cluster import sdk
@@ -114,6 +116,43 @@ def test_waiting_outlasts_an_asynchronous_entry_point():
 
     run_mocked(program)
     assert events == ["last line", "registered"]
+
+
+def test_waiting_outlasts_a_slow_coroutine_but_not_what_waits_for_us():
+    events = []
+
+    async def wait():
+        await sdk.program_is_answered()
+        others = asyncio.all_tasks() - {asyncio.current_task()}
+        return "gave up" if any(map(sdk._awaits_an_answer, others)) else "ours"
+
+    async def follow(ours):
+        events.append(await ours.future())
+
+    def program():
+        pulumi.Output.from_input(asyncio.ensure_future(follow(pulumi.Output.from_input(wait()))))
+        pulumi.Output.from_input(asyncio.sleep(0.1)).apply(lambda _: events.append("answered"))
+
+    run_mocked(program)
+    assert events == ["answered", "ours"]
+
+
+def test_waiting_outlasts_an_invoke(monkeypatch):
+    events = []
+
+    def answer(_monitor, _request):
+        time.sleep(0.1)
+        events.append("answered")
+        return resource_pb2.ResourceInvokeResponse()
+
+    def program():
+        monkeypatch.setattr(mocks.MockMonitor, "Invoke", answer)
+        pulumi.runtime.invoke_output("test:index:getThing", {})
+        ours = pulumi.Output.from_input(asyncio.ensure_future(sdk.program_is_answered()))
+        ours.apply(lambda _: events.append("ours"))
+
+    run_mocked(program)
+    assert events == ["answered", "ours"]
 
 
 def test_the_users_interrupt_is_taken_only_while_a_step_is_awaited(monkeypatch):

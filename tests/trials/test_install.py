@@ -35,7 +35,7 @@ def test_the_demo_runs_from_a_wheel_outside_the_checkout(tmp_path, project):
     for line in (
         "system:serviceaccount:shop:deployer",
         "Open to everyone: account/shop-eu",
-        "+ account/shop-eu ",
+        "~ account/shop-eu   adopted from",
         "error [kubernetes.rejected]",
         "nothing was written",
         "org-credential-k7",

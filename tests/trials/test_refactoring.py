@@ -8,7 +8,7 @@ from tests.support.stacks import credential_file
 pytestmark = pytest.mark.trial
 
 PROGRAM = """
-import pulumi
+import asyncio, pulumi
 from clearance import Cluster, GcpWorkloadIdentity
 
 def declare(name, names, **more):
@@ -43,3 +43,16 @@ def test_an_exception_a_move_to_a_batch_and_a_new_parent_lose_nothing(project, a
     platform = "pulumi.ComponentResource('my:index:Platform', 'p')"
     assert uids("declare('one', 'ab', batch=True)", parent=platform) == first
     project.up_changes_nothing()
+
+
+def test_a_component_that_moves_into_a_slow_apply_keeps_its_objects(project, admin, namespace):
+    def uid(body):
+        project.write_program(
+            PROGRAM.format(namespace=namespace, account=CART, pool=FLEET, parent=None, body=body)
+        )
+        assert "no longer in the config" not in project.up().stdout
+        return admin.get(credential_file(namespace, "a"))["metadata"]["uid"]
+
+    first = uid("declare('one', 'a')")
+    slow = "pulumi.Output.from_input(asyncio.sleep(6)).apply(lambda _: declare('one', 'a'))"
+    assert uid(f"pulumi.export('kept', cluster.kept)\n{slow}") == first

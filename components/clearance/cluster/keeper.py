@@ -83,6 +83,8 @@ class Keeper:
                 return []
             done += [result for result in results if isinstance(result, Done)]
             await sdk.program_is_registered()
+            if directory.keys() - self._slots.keys():
+                await sdk.program_is_answered()
             self._is_closed = True
         # A program that has raised did not get to declare the rest, which is no reason to remove that.
         if sdk.program_has_failed() or not (directory or self._slots):

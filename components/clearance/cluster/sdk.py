@@ -5,9 +5,11 @@ import os
 import signal
 import sys
 import threading
+import time
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
+from types import FrameType
 from typing import Any
 
 import pulumi
@@ -20,6 +22,8 @@ _ALREADY_REPORTED = 32
 _POLL_SECONDS = 0.02
 # Of the event loop. Each `apply` between an output and the resource that it declares takes a few.
 _TURNS = 500
+# A task of the program may be one that never ends.
+_LONGEST_ANSWER_SECONDS = 120
 
 
 def is_mocked() -> bool:
@@ -80,13 +84,37 @@ def program_has_failed() -> bool:
     with settings.SETTINGS.lock:
         outputs = list(settings.SETTINGS.outputs)
     raised = [output.exception() for output in outputs if output.done() and not output.cancelled()]
-    for task in asyncio.all_tasks():
-        step: Any = task.get_coro()
-        while frame := getattr(step, "cr_frame", None):
-            if frame.f_code is stack.run_pulumi_func.__code__:
-                raised.append(frame.f_locals.get("ex"))
-            step = step.cr_await
+    for frame in (frame for task in asyncio.all_tasks() for frame in _frames(task)):
+        if frame.f_code is stack.run_pulumi_func.__code__:
+            raised += [value for value in frame.f_locals.values() if isinstance(value, BaseException)]
     return any(e is not None and not (isinstance(e, SystemExit) and not e.code) for e in raised)
+
+
+async def program_is_answered() -> None:
+    """Waits for invokes and the program's own coroutines, since an `apply` on one may yet declare something.
+
+    A task that waits for an Output is passed over, as that may be one of ours.
+    """
+    deadline = time.monotonic() + _LONGEST_ANSWER_SECONDS
+    while any(map(_awaits_an_answer, asyncio.all_tasks())) and time.monotonic() < deadline:
+        await asyncio.sleep(_POLL_SECONDS)
+    await program_is_registered()
+
+
+def _awaits_an_answer(task: asyncio.Task[Any]) -> bool:
+    modules = [frame.f_globals.get("__name__", "") for frame in _frames(task)]
+    packages = [module.partition(".")[0] for module in modules]
+    if not modules or "clearance" in packages or stack.__name__ in modules:
+        return False
+    return "pulumi.runtime.invoke" in modules or packages[-1] != "pulumi"
+
+
+def _frames(task: asyncio.Task[Any]) -> Iterator[FrameType]:
+    """From the outermost coroutine to the one that waits."""
+    step: Any = task.get_coro()
+    while frame := getattr(step, "cr_frame", None):
+        yield frame
+        step = step.cr_await
 
 
 def hide_tracebacks() -> None:
