@@ -42,24 +42,39 @@ def test_an_unknown_and_the_whole_config_can_be_seen(monkeypatch):
     assert sdk.config_values()["other:key"] == "value"
 
 
-def test_waiting_outlasts_a_blocking_invoke_and_resources_that_come_late():
+def test_waiting_outlasts_a_blocking_invoke():
     events = []
 
-    async def wait():
-        await sdk.program_has_run()
-        events.append("ran")
-        await sdk.program_is_registered()
-        events.append("registered")
-
     def program():
-        pulumi.export("waited", pulumi.Output.from_input(asyncio.ensure_future(wait())))
+        ran = pulumi.Output.from_input(asyncio.ensure_future(sdk.program_has_run()))
+        ran.apply(lambda _: events.append("ran"))
         _sync_await(asyncio.sleep(0.05))
         events.append("last line")
-        component("first").urn.apply(lambda _: component("late").urn.apply(lambda _: events.append("late")))
 
     run_mocked(program)
-    assert events.index("last line") < events.index("ran")
-    assert events[-1] == "registered"
+    assert events == ["last line", "ran"]
+
+
+def test_waiting_outlasts_a_chain_of_slow_resources_but_not_one_that_waits_for_us(monkeypatch):
+    events, register = [], mocks.MockMonitor.RegisterResource
+
+    def slowly(monitor, request):
+        time.sleep(0.1)
+        events.append(request.name)
+        return register(monitor, request)
+
+    def program():
+        pulumi.runtime.get_root_resource().urn.apply(lambda _: declare())
+
+    def declare():
+        events.clear()
+        monkeypatch.setattr(mocks.MockMonitor, "RegisterResource", slowly)
+        component("first").urn.apply(lambda _: component("late"))
+        ours = pulumi.Output.from_input(sdk.program_is_declared()).apply(lambda _: events.append("ours"))
+        pulumi.CustomResource("test:index:Thing", "after", {"kept": ours})
+
+    run_mocked(program)
+    assert events == ["first", "late", "ours", "after"]
 
 
 @pytest.mark.parametrize(
@@ -100,7 +115,7 @@ def test_waiting_outlasts_an_asynchronous_entry_point():
     events = []
 
     async def wait():
-        await sdk.program_is_registered()
+        await sdk.program_is_declared()
         events.append("registered")
 
     async def entry_point():
@@ -118,13 +133,13 @@ def test_waiting_outlasts_an_asynchronous_entry_point():
     assert events == ["last line", "registered"]
 
 
-def test_waiting_outlasts_a_slow_coroutine_but_not_what_waits_for_us():
+def test_waiting_outlasts_a_slow_coroutine_but_not_one_that_waits_for_us():
     events = []
 
     async def wait():
-        await sdk.program_is_answered()
-        others = asyncio.all_tasks() - {asyncio.current_task()}
-        return "gave up" if any(map(sdk._awaits_an_answer, others)) else "ours"
+        await sdk.program_is_declared()
+        others = [list(sdk._frames(task)) for task in asyncio.all_tasks() - {asyncio.current_task()}]
+        return "gave up" if any(map(sdk._is_the_users, filter(None, others))) else "ours"
 
     async def follow(ours):
         events.append(await ours.future())
@@ -135,6 +150,19 @@ def test_waiting_outlasts_a_slow_coroutine_but_not_what_waits_for_us():
 
     run_mocked(program)
     assert events == ["answered", "ours"]
+
+
+def test_waiting_gives_up_on_a_coroutine_that_never_ends(monkeypatch):
+    monkeypatch.setattr(sdk, "_LONGEST_COROUTINE_SECONDS", 0.05)
+    still_running = []
+
+    def program():
+        endless = asyncio.ensure_future(asyncio.Event().wait())
+        ours = pulumi.Output.from_input(sdk.program_is_declared())
+        ours.apply(lambda _: still_running.append(endless.cancel()))
+
+    run_mocked(program)
+    assert still_running == [True]
 
 
 def test_waiting_outlasts_an_invoke(monkeypatch):
@@ -148,7 +176,7 @@ def test_waiting_outlasts_an_invoke(monkeypatch):
     def program():
         monkeypatch.setattr(mocks.MockMonitor, "Invoke", answer)
         pulumi.runtime.invoke_output("test:index:getThing", {})
-        ours = pulumi.Output.from_input(asyncio.ensure_future(sdk.program_is_answered()))
+        ours = pulumi.Output.from_input(asyncio.ensure_future(sdk.program_is_declared()))
         ours.apply(lambda _: events.append("ours"))
 
     run_mocked(program)

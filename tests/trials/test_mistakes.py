@@ -343,9 +343,8 @@ def test_renaming_and_declaring_late_lose_nothing(project, admin, namespace):
     first = uids("c", "one", "ab", "c")
     assert uids("c", "two", "a", "bc", pause=2) == first
     project.up_changes_nothing()
-    moved = uids("d", "two", "a", "bc")
-    assert (moved["a"], moved.keys()) == (first["a"], first.keys())
-    assert uids("d", "two", "", "b") == {"b": moved["b"]}
+    assert uids("d", "two", "a", "bc") == first
+    assert uids("d", "two", "", "b") == {"b": first["b"]}
     project.destroy()
     assert admin.get(credential_file(namespace, "b")) is None
 

@@ -1,5 +1,7 @@
 """Slips and moves in a program of one's own, on the real engine. None may lose a credential."""
 
+from dataclasses import dataclass
+
 import pytest
 
 from tests.gcp.support import CART, FLEET, application
@@ -11,48 +13,94 @@ PROGRAM = """
 import asyncio, pulumi
 from clearance import Cluster, GcpWorkloadIdentity
 
-def declare(name, names, **more):
+def declare(name, names, on=None, **more):
     workloads = [dict(name=each, namespace={namespace!r}, service_account={account!r}) for each in names]
-    GcpWorkloadIdentity(name, cluster=cluster, pool={pool!r}, workloads=workloads, **more)
+    GcpWorkloadIdentity(name, cluster=on or cluster, pool={pool!r}, workloads=workloads, **more)
 
-cluster = Cluster("c", opts=pulumi.ResourceOptions(parent={parent}))
+def slowly(*arguments, **more):
+    pulumi.Output.from_input(asyncio.sleep(8)).apply(lambda _: declare(*arguments, **more))
+
+cluster = Cluster({cluster!r}, opts=pulumi.ResourceOptions(parent={parent}))
 {body}
 """
+PLATFORM = "pulumi.ComponentResource('my:index:Platform', 'p')"
+LATE = "cluster.provider.id.apply(lambda _: declare('late', 'b'))"
 
 
-def test_an_exception_a_move_to_a_batch_and_a_new_parent_lose_nothing(project, admin, namespace):
-    def uids(body, *flags, parent=None, fails=False):
-        project.write_program(
-            PROGRAM.format(namespace=namespace, account=CART, pool=FLEET, parent=parent, body=body)
-        )
-        project.up(*flags, fails=fails)
-        return {
-            n: live["metadata"]["uid"] for n in "abcd" if (live := admin.get(credential_file(namespace, n)))
-        }
+@dataclass
+class Program:
+    project: object
+    admin: object
+    namespace: str
+    output: str = ""
 
+    def up(self, body, *, cluster="c", parent=None, fails=False):
+        """The UIDs of the credential files afterwards."""
+        facts = {"namespace": self.namespace, "account": CART, "pool": FLEET}
+        self.project.write_program(PROGRAM.format(cluster=cluster, parent=parent, body=body, **facts))
+        self.output = self.project.up(fails=fails).output
+        files = {name: self.admin.get(credential_file(self.namespace, name)) for name in "abcd"}
+        return {name: live["metadata"]["uid"] for name, live in files.items() if live}
+
+
+@pytest.fixture
+def program(project, admin, namespace):
+    return Program(project, admin, namespace)
+
+
+def test_an_exception_a_move_to_a_batch_and_a_new_parent_lose_nothing(program, admin, namespace):
     admin.apply(application(namespace, "d"))
-    first = uids(
-        f"declare('one', 'ac', batch=True, discover=True, namespaces=[{namespace!r}])\n"
-        "cluster.provider.id.apply(lambda _: declare('late', 'b'))"
-    )
+    first = program.up(f"declare('one', 'ac', batch=True, discover=True, namespaces=[{namespace!r}])\n{LATE}")
     assert list(first) == ["a", "b", "c", "d"]
-    assert uids("pulumi.Config().require('forgotten')", fails=True) == first
-    assert uids("declare('one', 'abc', batch=True)") == first
+    assert program.up("pulumi.Config().require('forgotten')", fails=True) == first
+    assert program.up("declare('one', 'abc', batch=True)") == first
 
     del first["c"]
-    platform = "pulumi.ComponentResource('my:index:Platform', 'p')"
-    assert uids("declare('one', 'ab', batch=True)", parent=platform) == first
-    project.up_changes_nothing()
+    assert program.up("declare('one', 'ab', batch=True)", parent=PLATFORM) == first
+    program.project.up_changes_nothing()
 
 
-def test_a_component_that_moves_into_a_slow_apply_keeps_its_objects(project, admin, namespace):
-    def uid(body):
-        project.write_program(
-            PROGRAM.format(namespace=namespace, account=CART, pool=FLEET, parent=None, body=body)
-        )
-        assert "no longer in the config" not in project.up().stdout
-        return admin.get(credential_file(namespace, "a"))["metadata"]["uid"]
+def test_a_late_component_outlasts_a_new_parent_of_its_cluster_and_goes_when_it_is_removed(program):
+    first = program.up(f"declare('one', 'a')\n{LATE}")
+    assert program.up(f"declare('one', 'a')\n{LATE}", parent=PLATFORM) == first
+    assert program.up("declare('one', 'a')", parent=PLATFORM) == {"a": first["a"]}
 
-    first = uid("declare('one', 'a')")
-    slow = "pulumi.Output.from_input(asyncio.sleep(6)).apply(lambda _: declare('one', 'a'))"
-    assert uid(f"pulumi.export('kept', cluster.kept)\n{slow}") == first
+
+def test_what_moves_into_a_slow_apply_keeps_its_objects(program):
+    first = program.up("declare('one', 'a')\ndeclare('two', 'bc')")
+    for body in ("slowly('three', 'c')\ndeclare('one', 'a')", "slowly('three', 'c')\nslowly('one', 'a')"):
+        assert program.up(f"pulumi.export('kept', cluster.kept)\ndeclare('two', 'b')\n{body}") == first
+        assert "no longer in the config" not in program.output
+
+
+def test_a_component_that_comes_after_the_sweep_follows_the_same_rule(program, admin, namespace):
+    def up(names, namespaces):
+        impatient = "from clearance.cluster import sdk; sdk._LONGEST_COROUTINE_SECONDS = 0"
+        return program.up(f"{impatient}\nslowly('one', {names!r}, discover=True, namespaces={namespaces!r})")
+
+    admin.apply(application(namespace, "d"))
+    first = up("abc", [namespace])
+    assert list(first) == ["a", "b", "c", "d"]
+    admin.patch(
+        credential_file(namespace, "b"), {"metadata": {"annotations": {"clearance/owner": "other/dev"}}}
+    )
+    del first["c"]
+    assert up("a", ["default"]) == first
+    assert "cluster.kept" in program.output
+    assert "no longer in the config" in program.output
+    program.project.up_changes_nothing()
+    program.project.destroy()
+    assert [name for name in "abcd" if admin.get(credential_file(namespace, name))] == ["b"]
+
+
+def test_renaming_the_cluster_of_a_protected_component_deletes_nothing(program):
+    body = "declare('one', 'a', opts=pulumi.ResourceOptions(protect=True))"
+    first = program.up(body)
+    assert program.up(body, cluster="d", fails=True) == first
+    assert "protect" in program.output
+
+
+def test_a_workload_may_move_to_a_second_name_for_the_same_cluster(program):
+    first = program.up("declare('one', 'ab')")
+    assert program.up("declare('one', 'a')\ndeclare('two', 'b', on=Cluster('d'))") == first
+    assert "no longer in the config" not in program.output

@@ -59,8 +59,8 @@ class PlannedComponent(pulumi.ComponentResource, Generic[Config]):
             with as_run_error(self._inputs):
                 parse(domain.model, arguments, domain.key)
         super().__init__(f"clearance:index:{kind}", name, None, opts)
-        ledger, is_in_time = cluster.keeper.enrol(kind, name, domain)
-        steps = self._run(name, cluster, arguments, waive, opts and opts.depends_on, ledger, is_in_time)
+        ledger = cluster.keeper.enrol(kind, name, domain)
+        steps = self._run(name, cluster, arguments, waive, opts and opts.depends_on, ledger)
         self._done = asyncio.ensure_future(steps)
         cluster.keeper.follow(self._done)
         done = later(self._done)
@@ -93,7 +93,6 @@ class PlannedComponent(pulumi.ComponentResource, Generic[Config]):
         waive: Waivers,
         depends_on: object,
         ledger: Remember,
-        is_in_time: bool,
     ) -> Done:
         # The URN comes once all that the component depends on is there, so nothing is read before that.
         await self.urn.future()
@@ -104,7 +103,7 @@ class PlannedComponent(pulumi.ComponentResource, Generic[Config]):
             waivers = parse_waivers(await inputs.resolve(waive))
             inputs.secrets = domain.with_respellings(inputs.secrets)
             awaited = await pending.among(depends_on, inputs.resources, session.run(inputs.secrets))
-            is_swept = is_in_time and not sdk.is_protected(self)
+            is_swept = not sdk.is_protected(self)
             executor = PulumiExecutor(self, name, domain, session, inputs, ledger, is_swept)
             run = session.run(inputs.secrets, waivers, awaited)
             try:

@@ -93,10 +93,8 @@ class PulumiExecutor:
 
     async def remember(self, records: Sequence[Record], *, is_batched: bool) -> Sequence[Record]:
         if is_batched and not self.is_swept:
-            message = (
-                "The engine cannot protect the objects of a batch, nor delete them for a late component."
-            )
-            remedy = "Turn `batch` off, or declare the component without `protect` and outside any `apply`."
+            message = "The engine cannot protect the objects of a batch."
+            remedy = "Turn `batch` off, or declare the component without `protect`."
             raise ClearanceError(error("config.invalid", f"{self.domain.key}.batch", message, remedy))
         self.remembered = await self.ledger(self, records, is_batched)
         return self.remembered.records

@@ -11,7 +11,7 @@ import pulumi
 from clearance.cluster import inheritance, sdk
 from clearance.cluster.check import Check, show
 from clearance.cluster.executor import PulumiExecutor, Remember
-from clearance.cluster.inputs import Inputs, as_run_error
+from clearance.cluster.inputs import Inputs, as_run_error, later
 from clearance.cluster.ledger_resource import Entry, Ledger, Remembered
 from clearance.cluster.patch_resource import encode
 from clearance.cluster.session import Session
@@ -51,41 +51,41 @@ class Keeper:
     _slots: dict[str, str] = field(default_factory=dict)
     """The domain of each slot that a component of this run has."""
     _running: list[Awaitable[Done]] = field(default_factory=list)
+    """The components that the next sweep is for."""
     _absent: dict[str, Ledger] = field(default_factory=dict)
-    _is_listed: bool = False
-    _is_closed: bool = False
+    _sweeps: int = 0
 
     def __post_init__(self) -> None:
         self._directory = asyncio.ensure_future(self._list_slots())
 
-    def enrol(self, kind: str, name: str, domain: Domain[Any]) -> tuple[Remember, bool]:
-        """The component's ledger, and whether it came in time for the sweep.
-
-        One that is declared inside an `apply` has not, so the engine deletes its objects.
-        """
+    def enrol(self, kind: str, name: str, domain: Domain[Any]) -> Remember:
+        """The component's ledger."""
         slot = f"{kind}/{name}"
         while slot in self._slots or slot in self._absent:
             slot += "+"
         if domain.delivers:
             self._slots[slot] = domain.name
-        return partial(self._remember, slot), not self._is_listed
+        return partial(self._remember, slot)
 
     def follow(self, running: Awaitable[Done]) -> None:
+        """A component that comes after the sweep gets another."""
+        if self._sweeps and not self._running:
+            later(self.close())
         self._running.append(running)
 
     async def close(self) -> list[Finding]:
         """Once the whole program is declared: keeps what must stay, and sweeps the rest."""
         session, directory = await self.session, await self._directory
         done: list[Done] = []
-        while len(done) < len(self._running) or not self._is_closed:
+        while True:
             results = await asyncio.gather(*self._running[len(done) :], return_exceptions=True)
             if any(isinstance(result, BaseException) for result in results):
                 return []
             done += [result for result in results if isinstance(result, Done)]
-            await sdk.program_is_registered()
-            if directory.keys() - self._slots.keys():
-                await sdk.program_is_answered()
-            self._is_closed = True
+            await sdk.program_is_declared()
+            if len(done) == len(self._running):
+                break
+        self._running, self._sweeps = [], self._sweeps + 1
         # A program that has raised did not get to declare the rest, which is no reason to remove that.
         if sdk.program_has_failed() or not (directory or self._slots):
             return []
@@ -93,13 +93,15 @@ class Keeper:
         for each in done:
             inputs.secrets |= each.executor.inputs.secrets
         with as_run_error(inputs):
-            return await self._clear_up(session, directory, done, inputs)
+            if self._sweeps > 1:
+                return await self._clear_up(f"sweep-{self._sweeps}", session, {}, done, inputs)
+            return await self._clear_up("sweep", session, directory, done, inputs)
 
     async def _clear_up(
-        self, session: Session, directory: dict[str, str], done: list[Done], inputs: Inputs
+        self, name: str, session: Session, directory: dict[str, str], done: list[Done], inputs: Inputs
     ) -> list[Finding]:
         parts = [(each.executor, each.outcome.fates) for each in done]
-        declared = frozenset(session.declared)
+        declared = session.declared_by_any()
         for slot in sorted(directory.keys() - self._slots.keys()):
             executor = await self._stand_in(session, slot, directory[slot], declared)
             if self.doubt and executor.remembered.records:
@@ -108,7 +110,7 @@ class Keeper:
             parts.append((executor, await asyncio.to_thread(work, session.run(inputs.secrets))))
         staying, total = staying_places(fate for _, fates in parts for fate in fates), Aftermath()
         for executor, fates in parts:
-            part = aftermath(fates, session.declared, staying).redacted(inputs.secrets)
+            part = aftermath(fates, session.declared_by_any(), staying).redacted(inputs.secrets)
             await executor.keep(part.kept)
             total.doomed += part.doomed
             total.findings += part.findings
@@ -124,7 +126,7 @@ class Keeper:
         }
         opts = pulumi.ResourceOptions(parent=session.resource, depends_on=after)
         with sdk.ending_quietly():
-            await Sweep(session.child_name("sweep"), props, opts).urn.future()
+            await Sweep(session.child_name(name), props, opts).urn.future()
         return total.findings
 
     async def _list_slots(self) -> dict[str, str]:
@@ -132,7 +134,6 @@ class Keeper:
         session = await self.session
         place = (await session.admission).place
         await sdk.program_has_run()
-        self._is_listed = True
         request = {"slots": dict(self._slots), "where": vars(place)}
         opts = pulumi.ResourceOptions(parent=session.resource, depends_on=[session.check])
         with as_run_error(Inputs()):

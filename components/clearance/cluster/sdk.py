@@ -7,7 +7,7 @@ import sys
 import threading
 import time
 import traceback
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from types import FrameType
 from typing import Any
@@ -22,8 +22,10 @@ _ALREADY_REPORTED = 32
 _POLL_SECONDS = 0.02
 # Of the event loop. Each `apply` between an output and the resource that it declares takes a few.
 _TURNS = 500
-# A task of the program may be one that never ends.
-_LONGEST_ANSWER_SECONDS = 120
+# A coroutine of the program may be one that never ends.
+_LONGEST_COROUTINE_SECONDS = 30
+# The SDK's coroutines that call the engine. While one waits for its inputs, it is in a deeper frame.
+_ENGINE_CALLS = {"do_register", "do_read", "do_get", "do_exists", "do_invoke", "do_call"}
 
 
 def is_mocked() -> bool:
@@ -65,18 +67,29 @@ async def program_has_run() -> None:
         await asyncio.sleep(_POLL_SECONDS)
 
 
-async def program_is_registered() -> None:
-    """Waits for every resource of the program, also for those that it declares as it learns outputs."""
-    root, done = pulumi.runtime.get_root_resource(), set[pulumi.Resource]()
-    # The entry point that was given to `pulumi.run` may be waiting for something.
-    while not getattr(root, "_outputs_registered", True):
-        await asyncio.sleep(_POLL_SECONDS)
-    while root and (waiting := descendants(root) - done):
-        await asyncio.gather(*(resource.urn.future() for resource in waiting))
-        done |= waiting
+async def program_is_declared() -> None:
+    """Waits until nothing is under way that an `apply` could yet turn into a resource.
+
+    A task that waits for an Output is passed over, as that may be one of ours.
+    """
+    root, deadline = pulumi.runtime.get_root_resource(), time.monotonic() + _LONGEST_COROUTINE_SECONDS
+    ours = asyncio.current_task()
+
+    def is_busy() -> bool:
+        # The entry point that was given to `pulumi.run` may be waiting for something.
+        if is_in_blocking_invoke() or not getattr(root, "_outputs_registered", True):
+            return True
+        is_patient = time.monotonic() < deadline
+        stacks = filter(None, (list(_frames(task)) for task in asyncio.all_tasks() - {ours}))
+        return any(_will_end(frames) or (is_patient and _is_the_users(frames)) for frames in stacks)
+
+    while True:
+        while is_busy():
+            await asyncio.sleep(_POLL_SECONDS)
         for _ in range(_TURNS):
             await asyncio.sleep(0)
-        await program_has_run()
+        if not is_busy():
+            return
 
 
 def program_has_failed() -> bool:
@@ -90,23 +103,22 @@ def program_has_failed() -> bool:
     return any(e is not None and not (isinstance(e, SystemExit) and not e.code) for e in raised)
 
 
-async def program_is_answered() -> None:
-    """Waits for invokes and the program's own coroutines, since an `apply` on one may yet declare something.
-
-    A task that waits for an Output is passed over, as that may be one of ours.
-    """
-    deadline = time.monotonic() + _LONGEST_ANSWER_SECONDS
-    while any(map(_awaits_an_answer, asyncio.all_tasks())) and time.monotonic() < deadline:
-        await asyncio.sleep(_POLL_SECONDS)
-    await program_is_registered()
+def _will_end(frames: Sequence[FrameType]) -> bool:
+    """A call of the engine, or our own work for another `Cluster`."""
+    packages, waiting = _packages(frames), frames[-1].f_code
+    if packages[-1] == "pulumi":
+        return waiting.co_name in _ENGINE_CALLS
+    return "clearance" in packages and waiting is asyncio.to_thread.__code__
 
 
-def _awaits_an_answer(task: asyncio.Task[Any]) -> bool:
-    modules = [frame.f_globals.get("__name__", "") for frame in _frames(task)]
-    packages = [module.partition(".")[0] for module in modules]
-    if not modules or "clearance" in packages or stack.__name__ in modules:
-        return False
-    return "pulumi.runtime.invoke" in modules or packages[-1] != "pulumi"
+def _is_the_users(frames: Sequence[FrameType]) -> bool:
+    packages = _packages(frames)
+    is_main = any(frame.f_globals is vars(stack) for frame in frames)
+    return not (is_main or "clearance" in packages or packages[-1] == "pulumi")
+
+
+def _packages(frames: Sequence[FrameType]) -> list[str]:
+    return [frame.f_globals.get("__name__", "").partition(".")[0] for frame in frames]
 
 
 def _frames(task: asyncio.Task[Any]) -> Iterator[FrameType]:

@@ -9,6 +9,7 @@ from typing import Any
 
 import pulumi
 
+from clearance.cluster import sdk
 from clearance.cluster.inheritance import StackPlace
 from clearance.cluster.model import ClusterConfig
 from clearance.core.findings import Finding
@@ -51,6 +52,18 @@ class Session:
     """The keys of all writes and remote entries on this cluster so far."""
     batched: set[str] = field(default_factory=set)
     """Those of them that are in a batch."""
+
+    def __post_init__(self) -> None:
+        self._peers.append(self)
+
+    @property
+    def _peers(self) -> list["Session"]:
+        peers: list[Session] = sdk.program_state("sessions").setdefault(self.uid or self.owner.cluster, [])
+        return peers
+
+    def declared_by_any(self) -> frozenset[str]:
+        """Also through another `Cluster` of the program that leads to the same cluster."""
+        return frozenset().union(*(peer.declared for peer in self._peers))
 
     @property
     def is_simulated(self) -> bool:
