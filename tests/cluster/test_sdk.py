@@ -6,6 +6,7 @@ import time
 import traceback
 from contextlib import suppress
 
+import grpc
 import pulumi
 import pytest
 from pulumi.runtime import mocks, stack
@@ -163,6 +164,20 @@ def test_waiting_gives_up_on_a_coroutine_that_never_ends(monkeypatch):
 
     run_mocked(program)
     assert still_running == [True]
+
+
+def test_the_server_for_transforms_is_not_waited_for():
+    async def classify():
+        server = grpc.aio.server()
+        server.add_insecure_port("127.0.0.1:0")
+        await server.start()
+        await asyncio.sleep(0.01)
+        others = [list(sdk._frames(task)) for task in asyncio.all_tasks() - {asyncio.current_task()}]
+        verdicts = {sdk._is_the_users(frames) or sdk._will_end(frames) for frames in others if frames}
+        await server.stop(None)
+        return verdicts
+
+    assert asyncio.run(classify()) == {False}
 
 
 def test_waiting_outlasts_an_invoke(monkeypatch):

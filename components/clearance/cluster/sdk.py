@@ -114,7 +114,8 @@ def _will_end(frames: Sequence[FrameType]) -> bool:
 def _is_the_users(frames: Sequence[FrameType]) -> bool:
     packages = _packages(frames)
     is_main = any(frame.f_globals is vars(stack) for frame in frames)
-    return not (is_main or "clearance" in packages or packages[-1] == "pulumi")
+    # gRPC's compiled tasks, which serve transforms and hooks for the whole run, name no module.
+    return not (is_main or "clearance" in packages or packages[-1] in ("pulumi", ""))
 
 
 def _packages(frames: Sequence[FrameType]) -> list[str]:
