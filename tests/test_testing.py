@@ -1,5 +1,6 @@
 """`clearance.testing`, as a user's unit tests call it."""
 
+import asyncio
 import base64
 import runpy
 import socket
@@ -183,3 +184,13 @@ with mock_cluster([{application("shop")!r}]):
     pulumi.runtime.test(lambda: gcp.summary.apply(lambda summary: print(*summary["checksums"])))()
 """
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "shop/cart"
+
+
+def test_a_program_that_failed_leaves_nothing_to_the_next():
+    def failing():
+        pulumi.Output.from_input(asyncio.sleep(3600)).apply(str)
+        pulumi.Output.from_input("x").apply(int)
+
+    with pytest.raises(ValueError, match="literal"):
+        run_program(failing)
+    assert run_program(lambda: pulumi.export("next", "clean")).outputs == {"next": "clean"}

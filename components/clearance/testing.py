@@ -122,6 +122,7 @@ def run_program(
     run = MockedRun()
 
     async def main(api: MemoryApi) -> None:
+        sdk.forget_earlier_outputs()
         pulumi.runtime.set_mocks(_Recorder(run, api, mocks), project.name, stack, preview)
         pulumi.runtime.set_all_config(texts)
         await _finish(function, run)

@@ -152,7 +152,9 @@ for name, section in {sections!r}.items():
 
 
 @pytest.mark.trial
-def test_ctrl_c_on_a_terminal_lets_the_engine_save_its_state(project, sandbox, admin, namespace, tmp_path):
+def test_ctrl_c_on_a_terminal_lets_the_engine_save_its_state(
+    project, sandbox, admin, namespace, tmp_path, offline_plugin
+):
     """The first write is held up until the engine has been interrupted, so that no speed decides."""
     names = ["first", "second"]
     project.write_program(ONE_AFTER_THE_OTHER.format(sections={name: gcp(namespace, name) for name in names}))
@@ -189,6 +191,10 @@ def test_ctrl_c_on_a_terminal_lets_the_engine_save_its_state(project, sandbox, a
 
     state = json.loads(project.pulumi("stack", "export").stdout)["deployment"]
     saved = [resource["id"] for resource in state["resources"] if resource["type"].endswith("ConfigMap")]
-    assert saved == [credential_file(namespace, "first").key]
+    # The official plugin abandons a write that is under way. The next run takes the object by its mark.
+    assert saved == ([credential_file(namespace, "first").key] if offline_plugin else [])
     assert [name for name in names if impersonated(admin, namespace, name)] == ["first"]
     assert (state.get("pending_operations"), list(project.backend.rglob("locks/**/*.json"))) == (None, [])
+    if not offline_plugin:
+        project.up()
+        assert all(impersonated(admin, namespace, name) for name in names)

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 import pulumi
 from pulumi.runtime import mocks, rpc, stack
 
+from clearance.cluster import sdk
+
 
 @dataclass
 class Registered:
@@ -47,6 +49,7 @@ def run_mocked(program, *, outputs=lambda args: {}, preview=False, registered=No
 
     async def run():
         mocked = _Mocks(outputs)
+        sdk.forget_earlier_outputs()
         pulumi.runtime.set_mocks(mocked, "clearance", "test", preview, monitor=_Monitor(mocked, registered))
         await stack.run_pulumi_func(program)
 

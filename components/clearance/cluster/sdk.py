@@ -32,6 +32,11 @@ def is_mocked() -> bool:
     return isinstance(settings.get_monitor(), mocks.MockMonitor)
 
 
+def forget_earlier_outputs() -> None:
+    """Mocked programs share one set of pending Outputs, so what a failed one left would fail the next."""
+    settings.SETTINGS.outputs = set()
+
+
 def config_values() -> dict[str, Any]:
     """All of the stack's config. `Config` gives only the keys that one knows to ask for."""
     return config.get_config_env() | config.CONFIG.get()
