@@ -104,6 +104,16 @@ def released(request, own_sandbox, tmp_path, monkeypatch):
         yield stack.restore()
 
 
+@pytest.fixture
+def refusing_proxy(monkeypatch):
+    """This machine has a proxy, and nothing is exempt from it."""
+    with closed_port() as port:
+        monkeypatch.setenv("https_proxy", f"http://127.0.0.1:{port}")
+        for name in ("no_proxy", "NO_PROXY", "no_grpc_proxy"):
+            monkeypatch.delenv(name, raising=False)
+        yield
+
+
 @pytest.fixture(scope="session")
 def admin(sandbox):
     return sandbox.admin()

@@ -19,14 +19,13 @@ def config_maps(result):
     ]
 
 
-def test_a_stack_from_models_through_its_whole_life(project, admin, namespace):
+def test_a_stack_from_models_through_its_whole_life(project, refusing_proxy, admin, namespace):
     kubeconfig = limited_kubeconfig(admin, namespace, rule("configmaps", "*"))
+    env = {name: value for name, value in project.env.items() if not name.lower().endswith("_proxy")}
 
     def stack(*names):
         config = GcpConfig.model_validate(gcp(namespace, *names))
-        return Stack.from_config(
-            "memory", cluster=ClusterConfig(kubeconfig=kubeconfig), gcp=config, env=project.env
-        )
+        return Stack.from_config("memory", cluster=ClusterConfig(kubeconfig=kubeconfig), gcp=config, env=env)
 
     previewed = stack("a").preview()
     assert (previewed.succeeded, config_maps(previewed)) == (True, [("create", "a-gcp-auth")])

@@ -3,7 +3,7 @@ import subprocess
 from tests.support.cli import clearance
 
 
-def test_a_new_project_works_at_once(sandbox, tmp_path):
+def test_a_new_project_works_at_once(sandbox, refusing_proxy, tmp_path):
     folder = tmp_path / "My Platform"
     steps = clearance("init", folder).stdout.splitlines()[1:]
     (backend := tmp_path / "state").mkdir()

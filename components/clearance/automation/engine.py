@@ -16,6 +16,7 @@ from clearance.automation import sdk
 from clearance.automation.warden import warden
 from clearance.core.errors import ClearanceError
 from clearance.core.findings import error
+from clearance.core.internet import with_direct_grpc
 
 
 class EngineError(Exception):
@@ -41,12 +42,9 @@ class Engine(sdk.Command):
     """
 
     def __init__(self, env: Mapping[str, str]) -> None:
-        self._env = {
-            "PULUMI_PYTHON_CMD": sys.executable,
-            **os.environ,
-            **env,
-            "PULUMI_AUTOMATION_API": "true",
-        }
+        self._env = with_direct_grpc(
+            {"PULUMI_PYTHON_CMD": sys.executable, **os.environ, **env, "PULUMI_AUTOMATION_API": "true"}
+        )
         self._operations: list[subprocess.Popen[bytes]] = []
         self.interrupted = False
         if (command := shutil.which("pulumi", path=self._env.get("PATH"))) is None:

@@ -3,6 +3,7 @@
 import os
 import re
 import ssl
+from collections.abc import Mapping
 from functools import cache
 from ipaddress import ip_address, ip_network
 from urllib.parse import urlsplit
@@ -54,6 +55,12 @@ def proxy_for(url: str) -> str | None:
     if any(_exempts(entry.strip(), host, port) for entry in exemptions):
         return None
     return proxy if "://" in proxy else f"http://{proxy}"
+
+
+def with_direct_grpc(env: Mapping[str, str]) -> dict[str, str]:
+    """For Pulumi, whose processes talk gRPC on loopback. Python's gRPC would send that to the proxy."""
+    exempt = env.get("no_grpc_proxy") or env.get("no_proxy")
+    return {**env, "no_grpc_proxy": ",".join(filter(None, ["127.0.0.1", "localhost", exempt]))}
 
 
 def _exempts(entry: str, host: str, port: str) -> bool:

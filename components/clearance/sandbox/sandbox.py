@@ -12,6 +12,7 @@ from typing import NoReturn
 
 from clearance.core.errors import ClearanceError
 from clearance.core.findings import error
+from clearance.core.internet import with_direct_grpc
 from clearance.kube.connection import Connection
 from clearance.sandbox import world
 from clearance.sandbox.admin import Admin
@@ -110,7 +111,7 @@ class Sandbox:
         if (self.folder / "bin" / _PLUGIN).exists():
             environment["PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION"] = "true"
             environment.pop("PULUMI_IGNORE_AMBIENT_PLUGINS", None)
-        return environment
+        return with_direct_grpc(environment)
 
     def become(self, command: Sequence[str]) -> NoReturn:
         """Replace this process, so that output, signals and the exit code are the command's own."""
