@@ -311,44 +311,6 @@ def test_the_first_run_after_an_upgrade_keeps_what_was_discovered(released):
     released.project.destroy()
 
 
-PROGRAM = """
-import pulumi
-from pulumi.runtime.sync_await import _sync_await
-import asyncio
-from clearance import Cluster, GcpWorkloadIdentity
-
-cluster = Cluster({cluster!r})
-# As a blocking invoke does.
-_sync_await(asyncio.sleep({pause}))
-
-def declare(name, workloads):
-    GcpWorkloadIdentity(name, cluster=cluster, pool={pool!r}, workloads=workloads)
-
-declare({name!r}, {early!r})
-cluster.provider.id.apply(lambda _: declare("late", {late!r}))
-"""
-
-
-def test_renaming_and_declaring_late_lose_nothing(project, admin, namespace):
-    def uids(cluster, name, early, late, pause=0):
-        early, late = ([workload(namespace, each) for each in names] for names in (early, late))
-        project.write_program(
-            PROGRAM.format(cluster=cluster, name=name, early=early, late=late, pool=FLEET, pause=pause)
-        )
-        project.up()
-        return {
-            n: live["metadata"]["uid"] for n in "abc" if (live := admin.get(credential_file(namespace, n)))
-        }
-
-    first = uids("c", "one", "ab", "c")
-    assert uids("c", "two", "a", "bc", pause=2) == first
-    project.up_changes_nothing()
-    assert uids("d", "two", "a", "bc") == first
-    assert uids("d", "two", "", "b") == {"b": first["b"]}
-    project.destroy()
-    assert admin.get(credential_file(namespace, "b")) is None
-
-
 def test_a_forced_replacement_of_anything_of_ours_is_refused(demo):
     demo.project.up()
     before = (demo.accounts(), demo.workloads())

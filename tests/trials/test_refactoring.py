@@ -11,6 +11,7 @@ pytestmark = pytest.mark.trial
 
 PROGRAM = """
 import asyncio, pulumi
+from pulumi.runtime.sync_await import _sync_await
 from clearance import Cluster, GcpWorkloadIdentity
 
 def declare(name, names, on=None, **more):
@@ -58,6 +59,21 @@ def test_an_exception_a_move_to_a_batch_and_a_new_parent_lose_nothing(program, a
     del first["c"]
     assert program.up("declare('one', 'ab', batch=True)", parent=PLATFORM) == first
     program.project.up_changes_nothing()
+
+
+def test_renaming_and_declaring_late_lose_nothing(program, admin, namespace):
+    def uids(cluster, name, early, late, pause=0):
+        blocking_invoke = f"_sync_await(asyncio.sleep({pause}))"
+        in_an_apply = f"cluster.provider.id.apply(lambda _: declare('late', {late!r}))"
+        return program.up(f"{blocking_invoke}\ndeclare({name!r}, {early!r})\n{in_an_apply}", cluster=cluster)
+
+    first = uids("c", "one", "ab", "c")
+    assert uids("c", "two", "a", "bc", pause=2) == first
+    program.project.up_changes_nothing()
+    assert uids("d", "two", "a", "bc") == first
+    assert uids("d", "two", "", "b") == {"b": first["b"]}
+    program.project.destroy()
+    assert admin.get(credential_file(namespace, "b")) is None
 
 
 def test_a_late_component_outlasts_a_new_parent_of_its_cluster_and_goes_when_it_is_removed(program):
