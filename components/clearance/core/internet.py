@@ -59,8 +59,11 @@ def proxy_for(url: str) -> str | None:
 
 def with_direct_grpc(env: Mapping[str, str]) -> dict[str, str]:
     """For Pulumi, whose processes talk gRPC on loopback. Python's gRPC would send that to the proxy."""
-    exempt = env.get("no_grpc_proxy") or env.get("no_proxy")
-    return {**env, "no_grpc_proxy": ",".join(filter(None, ["127.0.0.1", "localhost", exempt]))}
+    return {**env, "no_grpc_proxy": with_loopback(env.get("no_grpc_proxy") or env.get("no_proxy"))}
+
+
+def with_loopback(exemptions: str | None) -> str:
+    return ",".join(filter(None, ["127.0.0.1", "localhost", exemptions]))
 
 
 def _exempts(entry: str, host: str, port: str) -> bool:

@@ -12,7 +12,7 @@ from typing import NoReturn
 
 from clearance.core.errors import ClearanceError
 from clearance.core.findings import error
-from clearance.core.internet import with_direct_grpc
+from clearance.core.internet import with_direct_grpc, with_loopback
 from clearance.kube.connection import Connection
 from clearance.sandbox import world
 from clearance.sandbox.admin import Admin
@@ -101,7 +101,7 @@ class Sandbox:
             "PATH": os.pathsep.join(map(str, path)),
             "KUBECONFIG": str(self.kubeconfig),
             "KUBECACHEDIR": os.devnull,
-            "NO_PROXY": ",".join(filter(None, ["127.0.0.1", "localhost", os.environ.get("NO_PROXY")])),
+            "NO_PROXY": with_loopback(os.environ.get("NO_PROXY")),
             "PULUMI_BACKEND_URL": f"file://{self.folder / 'backend'}",
             "PULUMI_CONFIG_PASSPHRASE": PASSPHRASE,
             "PULUMI_HOME": str(self.folder / "pulumi-home"),
