@@ -138,9 +138,7 @@ def test_waiting_outlasts_a_slow_coroutine_but_not_one_that_waits_for_us():
     events = []
 
     async def wait():
-        await sdk.program_is_declared()
-        others = [list(sdk._frames(task)) for task in asyncio.all_tasks() - {asyncio.current_task()}]
-        return "gave up" if any(map(sdk._is_the_users, filter(None, others))) else "ours"
+        return "ours" if await sdk.program_is_declared() else "gave up"
 
     async def follow(ours):
         events.append(await ours.future())
@@ -155,15 +153,15 @@ def test_waiting_outlasts_a_slow_coroutine_but_not_one_that_waits_for_us():
 
 def test_waiting_gives_up_on_a_coroutine_that_never_ends(monkeypatch):
     monkeypatch.setattr(sdk, "_LONGEST_COROUTINE_SECONDS", 0.05)
-    still_running = []
+    seen = []
 
     def program():
         endless = asyncio.ensure_future(asyncio.Event().wait())
         ours = pulumi.Output.from_input(sdk.program_is_declared())
-        ours.apply(lambda _: still_running.append(endless.cancel()))
+        ours.apply(lambda is_whole: seen.append((is_whole, endless.cancel())))
 
     run_mocked(program)
-    assert still_running == [True]
+    assert seen == [(False, True)]
 
 
 def test_the_server_for_transforms_is_not_waited_for():

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import pytest
+from clearance.gcp.read.skiperator import APPLICATION
 
 from tests.gcp.support import CART, FLEET, application
 from tests.support.stacks import credential_file
@@ -26,6 +27,7 @@ cluster = Cluster({cluster!r}, opts=pulumi.ResourceOptions(parent={parent}))
 """
 PLATFORM = "pulumi.ComponentResource('my:index:Platform', 'p')"
 LATE = "cluster.provider.id.apply(lambda _: declare('late', 'b'))"
+IMPATIENT = "from clearance.cluster import sdk; sdk._LONGEST_COROUTINE_SECONDS = 0"
 
 
 @dataclass
@@ -89,10 +91,36 @@ def test_what_moves_into_a_slow_apply_keeps_its_objects(program):
         assert "no longer in the config" not in program.output
 
 
+def test_removing_the_only_component_from_an_apply_keeps_what_it_discovered(program, admin, namespace):
+    admin.apply(application(namespace, "d"))
+    component = f"declare('one', 'a', discover=True, namespaces=[{namespace!r}])"
+    first = program.up(f"cluster.provider.id.apply(lambda _: {component})")
+    assert program.up("") == {"d": first["d"]}
+    assert "cluster.kept" in program.output
+    program.project.up_changes_nothing()
+    program.project.destroy()
+    assert admin.get(credential_file(namespace, "d")) is None
+
+
+def test_removing_the_only_component_while_its_cluster_is_renamed_follows_the_rule(program, admin, namespace):
+    for name in "cd":
+        admin.apply(application(namespace, name))
+    first = program.up(f"declare('one', 'a', discover=True, namespaces=[{namespace!r}])")
+    admin.delete(APPLICATION.ref(namespace, "c"))
+    assert program.up("", cluster="d") == {"d": first["d"]}
+
+
+def test_a_component_that_is_slower_than_last_time_has_not_gone(program, admin, namespace):
+    admin.apply(application(namespace, "d"))
+    component = f"slowly('one', 'a', discover=True, namespaces=[{namespace!r}])"
+    first = program.up(component)
+    assert program.up(f"{IMPATIENT}\n{component}") == first
+    assert program.up("") == {"d": first["d"]}
+
+
 def test_a_component_that_comes_after_the_sweep_follows_the_same_rule(program, admin, namespace):
     def up(names, namespaces):
-        impatient = "from clearance.cluster import sdk; sdk._LONGEST_COROUTINE_SECONDS = 0"
-        return program.up(f"{impatient}\nslowly('one', {names!r}, discover=True, namespaces={namespaces!r})")
+        return program.up(f"{IMPATIENT}\nslowly('one', {names!r}, discover=True, namespaces={namespaces!r})")
 
     admin.apply(application(namespace, "d"))
     first = up("abc", [namespace])

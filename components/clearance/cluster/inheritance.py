@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from clearance.cluster.engine import read_state
+from clearance.cluster.stored import note_declared
 from clearance.core.probe import Verdict
 from clearance.core.state import revealed
 from clearance.core.types import Json
@@ -40,6 +41,8 @@ class StackPlace:
 def list_slots(request: Json, memory: Json) -> Verdict:
     """The probe that remembers the domain of each component that has ever written to this cluster."""
     where = StackPlace(**request["where"])
+    # Also a run without a component is no `destroy`.
+    note_declared(request["cluster"], ())
     written = _written(where) if where.predates_ledgers and not memory else ()
     inherited = {slot: _DOMAINS[slot.partition("/")[0]] for slot, _, _ in written}
     slots = inherited | memory.get("slots", {}) | request["slots"]

@@ -56,7 +56,7 @@ class Keeper:
     _sweeps: int = 0
 
     def __post_init__(self) -> None:
-        self._directory = asyncio.ensure_future(self._list_slots())
+        self._directory = asyncio.ensure_future(self._list_slots("ledgers", {}))
 
     def enrol(self, kind: str, name: str, domain: Domain[Any]) -> Remember:
         """The component's ledger."""
@@ -82,19 +82,24 @@ class Keeper:
             if any(isinstance(result, BaseException) for result in results):
                 return []
             done += [result for result in results if isinstance(result, Done)]
-            await sdk.program_is_declared()
+            is_whole = await sdk.program_is_declared()
             if len(done) == len(self._running):
                 break
-        self._running, self._sweeps = [], self._sweeps + 1
+        self._running, self._sweeps = [], (turn := self._sweeps + 1)
         # A program that has raised did not get to declare the rest, which is no reason to remove that.
-        if sdk.program_has_failed() or not (directory or self._slots):
+        if sdk.program_has_failed():
+            return []
+        # While a coroutine runs on, a component that came late before may only be later still.
+        if is_whole and turn == 1:
+            directory = await self._list_slots("late-ledgers", directory)
+        if not (directory or self._slots):
             return []
         inputs = Inputs(session.secrets)
         for each in done:
             inputs.secrets |= each.executor.inputs.secrets
         with as_run_error(inputs):
-            if self._sweeps > 1:
-                return await self._clear_up(f"sweep-{self._sweeps}", session, {}, done, inputs)
+            if turn > 1:
+                return await self._clear_up(f"sweep-{turn}", session, {}, done, inputs)
             return await self._clear_up("sweep", session, directory, done, inputs)
 
     async def _clear_up(
@@ -129,16 +134,16 @@ class Keeper:
             await Sweep(session.child_name(name), props, opts).urn.future()
         return total.findings
 
-    async def _list_slots(self) -> dict[str, str]:
-        """Every slot that the stack has ever had."""
+    async def _list_slots(self, name: str, known: dict[str, str]) -> dict[str, str]:
+        """Every slot that the stack has ever had by this point. One in an `apply` misses the first list."""
         session = await self.session
         place = (await session.admission).place
         await sdk.program_has_run()
-        request = {"slots": dict(self._slots), "where": vars(place)}
+        request = {"slots": known | self._slots, "where": vars(place), "cluster": session.address()}
         opts = pulumi.ResourceOptions(parent=session.resource, depends_on=[session.check])
         with as_run_error(Inputs()):
             check = Check(
-                session.child_name("ledgers"),
+                session.child_name(name),
                 Envelope(Order(probe=Probe(inheritance.list_slots, request))),
                 opts,
             )

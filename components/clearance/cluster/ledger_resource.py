@@ -31,7 +31,14 @@ from clearance.planning.ledger import (
     uncovered,
 )
 from clearance.planning.ownership import Owner
-from clearance.planning.removal import deletable, still_remembered, sweep
+from clearance.planning.removal import (
+    aftermath,
+    deletable,
+    fates_without_a_plan,
+    staying_places,
+    still_remembered,
+    sweep,
+)
 from clearance.planning.run import Run, Stage
 
 _OBJECTS, _SWITCHING, _BATCH = "objects", "switching", "batch"
@@ -88,14 +95,11 @@ class LedgerProvider(EchoProvider):
         # What cannot be looked for now is forgotten by a later run.
         with suppress(ClearanceError):
             if rest and is_reachable:
-                owner, reader = Owner(**json.loads(news["owner"])), Reader(reconnect(news))
-                run = Run(owner=owner, project_dir=Path(), stage=Stage.UP, reader=reader, prune=entry.prune)
-                rest = still_remembered(rest, load_domain(entry.domain), run)
+                rest = still_remembered(rest, load_domain(entry.domain), _run(news, prune=entry.prune))
         note_declared(news, keys)
         wire.send_reply(entry.reply, Remembered, before)
-        return dynamic.CheckResult(
-            news | {"records": encode_records([*entry.records, *rest]), "layout": layout}, []
-        )
+        records = encode_records([*entry.records, *rest])
+        return dynamic.CheckResult(news | {"records": records, "layout": layout, "domain": entry.domain}, [])
 
     def diff(self, _id: str, _olds: Json, _news: Json) -> dynamic.DiffResult:
         """Forgetting is no change, or the run after a removal would have one."""
@@ -107,12 +111,18 @@ class LedgerProvider(EchoProvider):
     @without_traceback()
     def delete(self, _id: str, _props: Json) -> None:
         records, declared = decode_records(_props["records"]), still_declared(_props)
-        if declared is not None:
-            # No `destroy`, but a `Cluster` that was moved or renamed, and that is no reason for a removal.
-            records = [record for record in records if record.source is None]
-        if refs := [ref for ref in deletable(records) if str(ref) not in (declared or ())]:
-            with unless_abandoned():
+        with unless_abandoned():
+            if (refs := deletable(records)) and declared is not None:
+                # No `destroy`: its `Cluster` was moved or renamed, or its component came after the sweep.
+                fates = fates_without_a_plan(records, declared, load_domain(_props["domain"]), _run(_props))
+                refs = aftermath(fates, declared, staying_places(fates)).doomed
+            if refs:
                 sweep(reconnect(_props), refs, Owner(**json.loads(_props["owner"])))
+
+
+def _run(props: Json, *, prune: bool = False) -> Run:
+    owner, reader = Owner(**json.loads(props["owner"])), Reader(reconnect(props))
+    return Run(owner=owner, project_dir=Path(), stage=Stage.UP, reader=reader, prune=prune)
 
 
 def _deletable(props: Json) -> dict[tuple[str, str], bool]:

@@ -72,19 +72,20 @@ async def program_has_run() -> None:
         await asyncio.sleep(_POLL_SECONDS)
 
 
-async def program_is_declared() -> None:
+async def program_is_declared() -> bool:
     """Waits until nothing is under way that an `apply` could yet turn into a resource.
 
-    A task that waits for an Output is passed over, as that may be one of ours.
+    A task that waits for an Output is passed over, as that may be one of ours. False if a coroutine of
+    the program has outlasted our patience.
     """
     root, deadline = pulumi.runtime.get_root_resource(), time.monotonic() + _LONGEST_COROUTINE_SECONDS
     ours = asyncio.current_task()
 
-    def is_busy() -> bool:
+    def is_busy(*, is_patient: bool = False) -> bool:
         # The entry point that was given to `pulumi.run` may be waiting for something.
         if is_in_blocking_invoke() or not getattr(root, "_outputs_registered", True):
             return True
-        is_patient = time.monotonic() < deadline
+        is_patient = is_patient or time.monotonic() < deadline
         stacks = filter(None, (list(_frames(task)) for task in asyncio.all_tasks() - {ours}))
         return any(_will_end(frames) or (is_patient and _is_the_users(frames)) for frames in stacks)
 
@@ -94,7 +95,7 @@ async def program_is_declared() -> None:
         for _ in range(_TURNS):
             await asyncio.sleep(0)
         if not is_busy():
-            return
+            return not is_busy(is_patient=True)
 
 
 def program_has_failed() -> bool:

@@ -97,15 +97,18 @@ class Session:
         """The cluster's name is part of it, so that one program can serve several clusters."""
         return f"{self.owner.cluster}/{key}"
 
+    def address(self) -> dict[str, str]:
+        """From which a dynamic provider reaches this cluster again."""
+        connection = self.connection.to_json() if self.connection else None
+        return {"connection": json.dumps(connection), "clusterUid": self.uid or ""}
+
     def stored(self) -> dict[str, Any]:
-        """The inputs from which a dynamic provider reaches this cluster again."""
+        """The address as inputs."""
         if self.connection is None:
             unknown = pulumi.Output.from_input(pulumi.UNKNOWN)
             return {"connection": unknown, "clusterUid": unknown}
-        return {
-            "connection": pulumi.Output.secret(json.dumps(self.connection.to_json())),
-            "clusterUid": self.uid or "",
-        }
+        address = self.address()
+        return {**address, "connection": pulumi.Output.secret(address["connection"])}
 
     def stored_with_owner(self) -> dict[str, Any]:
         """For one that deletes."""
