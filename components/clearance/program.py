@@ -56,6 +56,7 @@ def _declare(
         project_dir=project_dir,
         **_keywords(sections.get(f"{NAMESPACE}:cluster", {})),
     )
+    cluster.keeper.expects_late_components = False
     findings = [cluster.findings]
     for domain in config.domains:
         declare = import_module(f"clearance.{domain}.component").declare

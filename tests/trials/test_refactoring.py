@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 import pytest
-from clearance.gcp.read.skiperator import APPLICATION
 
+from clearance.gcp.read.skiperator import APPLICATION
 from tests.gcp.support import CART, FLEET, application
 from tests.support.stacks import credential_file
 
@@ -15,8 +15,8 @@ import asyncio, pulumi
 from pulumi.runtime.sync_await import _sync_await
 from clearance import Cluster, GcpWorkloadIdentity
 
-def declare(name, names, on=None, **more):
-    workloads = [dict(name=each, namespace={namespace!r}, service_account={account!r}) for each in names]
+def declare(name, names, on=None, account={account!r}, **more):
+    workloads = [dict(name=each, namespace={namespace!r}, service_account=account) for each in names]
     GcpWorkloadIdentity(name, cluster=on or cluster, pool={pool!r}, workloads=workloads, **more)
 
 def slowly(*arguments, **more):
@@ -28,6 +28,19 @@ cluster = Cluster({cluster!r}, opts=pulumi.ResourceOptions(parent={parent}))
 PLATFORM = "pulumi.ComponentResource('my:index:Platform', 'p')"
 LATE = "cluster.provider.id.apply(lambda _: declare('late', 'b'))"
 IMPATIENT = "from clearance.cluster import sdk; sdk._LONGEST_COROUTINE_SECONDS = 0"
+BRITTLE = """
+import sys
+
+class Brittle(pulumi.dynamic.ResourceProvider):
+    def create(self, props):
+        sys.tracebacklimit = 0
+        assert not props['breaks'], 'The database is down.'
+        return pulumi.dynamic.CreateResult('id', props)
+
+class Database(pulumi.dynamic.Resource): ...
+
+database = Database(Brittle(), {name!r}, dict(breaks={breaks}))
+"""
 
 
 @dataclass
@@ -37,11 +50,11 @@ class Program:
     namespace: str
     output: str = ""
 
-    def up(self, body, *, cluster="c", parent=None, fails=False):
+    def up(self, body, *flags, cluster="c", parent=None, fails=False):
         """The UIDs of the credential files afterwards."""
         facts = {"namespace": self.namespace, "account": CART, "pool": FLEET}
         self.project.write_program(PROGRAM.format(cluster=cluster, parent=parent, body=body, **facts))
-        self.output = self.project.up(fails=fails).output
+        self.output = self.project.up(*flags, fails=fails).output
         files = {name: self.admin.get(credential_file(self.namespace, name)) for name in "abcd"}
         return {name: live["metadata"]["uid"] for name, live in files.items() if live}
 
@@ -108,6 +121,33 @@ def test_removing_the_only_component_while_its_cluster_is_renamed_follows_the_ru
     first = program.up(f"declare('one', 'a', discover=True, namespaces=[{namespace!r}])")
     admin.delete(APPLICATION.ref(namespace, "c"))
     assert program.up("", cluster="d") == {"d": first["d"]}
+
+
+@pytest.mark.parametrize("flags", [(), ("--continue-on-error",)], ids=["plain", "continuing"])
+def test_a_failed_resource_does_not_remove_the_component_in_its_apply(program, flags):
+    body = BRITTLE + "database.id.apply(lambda _: declare('late', 'b'))\ndeclare('one', 'a')"
+    first = program.up(body.format(name="old", breaks=False))
+    assert program.up(body.format(name="new", breaks=True), *flags, fails=True) == first
+    assert "The database is down." in program.output
+    assert program.up(body.format(name="new", breaks=False), *flags) == first
+    assert "cluster.kept" not in program.output
+
+
+@pytest.mark.parametrize("batch", [False, True], ids=["objects", "batch"])
+def test_a_value_from_a_failed_resource_is_not_written(program, admin, namespace, batch):
+    body = f"{BRITTLE}declare('one', 'a', account=database.id.apply(lambda _: {CART!r}), batch={batch})"
+    program.up(body.format(name="old", breaks=False))
+    before = admin.get(credential_file(namespace, "a"))
+    program.up(body.format(name="new", breaks=True), "--continue-on-error", fails=True)
+    assert "The database is down." in program.output
+    assert admin.get(credential_file(namespace, "a")) == before
+
+
+def test_a_run_that_goes_on_after_errors_leaves_the_removal_of_a_component_to_a_plain_one(program):
+    first = program.up("declare('one', 'a')")
+    assert program.up("", "--continue-on-error") == first
+    assert "without `--continue-on-error`" in program.output
+    assert program.up("") == {}
 
 
 def test_a_component_that_is_slower_than_last_time_has_not_gone(program, admin, namespace):

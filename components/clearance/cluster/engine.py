@@ -1,5 +1,7 @@
 """What the engine tells neither a program nor a provider, although both are its descendants."""
 
+import csv
+import os
 import re
 from collections.abc import Iterator, Sequence
 from functools import cache
@@ -11,8 +13,6 @@ from clearance.core.findings import error
 from clearance.core.state import export_resources
 from clearance.core.types import Json
 from clearance.kube.connection import KEY
-
-_REPLACE_FLAGS = ("--replace", "--target-replace")
 
 
 @cache
@@ -28,7 +28,7 @@ def read_state(stack: str) -> dict[str, Json]:
 
 def refuse_replacements(stack: str, cluster: str) -> None:
     """A replacement writes and then deletes what it has written, and a check or a ledger forgets."""
-    patterns = list(forced_replacements(engine.cmdline() if (engine := _engine()) else ()))
+    patterns = list(forced_replacements(command_line()))
     for urn in read_state(stack) if patterns else ():
         _, _, types, name = urn.split("::", 3)
         is_ours = "clearance:" in types or name.startswith(f"{cluster}/")
@@ -38,12 +38,30 @@ def refuse_replacements(stack: str, cluster: str) -> None:
             raise ClearanceError(error("cluster.replace", KEY, message, remedy))
 
 
+def command_line() -> list[str]:
+    return engine.cmdline() if (engine := _engine()) else []
+
+
 def forced_replacements(command: Sequence[str]) -> Iterator[re.Pattern[str]]:
     """In a URN, `**` stands for anything, and `*` for anything but a colon."""
+    for urn in (*_values("replace", command), *_values("target-replace", command)):
+        yield re.compile(re.escape(urn).replace(r"\*\*", ".*").replace(r"\*", "[^:]*"))
+
+
+def may_skip_resources(command: Sequence[str]) -> bool:
+    """If so, the run goes on without the `apply` of a resource that has failed or was left out."""
+    *_, goes_on = os.environ.get("PULUMI_CONTINUE_ON_ERROR"), *_values("continue-on-error", command, bare="1")
+    return (goes_on or "").lower() in ("1", "t", "true") or any(_values("exclude", command))
+
+
+def _values(option: str, command: Sequence[str], *, bare: str = "") -> Iterator[str]:
+    """Every flag has a variable too, which the CLI reads first. `bare` is for a flag that needs no value."""
+    variable = os.environ.get(f"PULUMI_OPTION_{option.upper().replace('-', '_')}", "")
+    yield from next(csv.reader(variable.splitlines()), ())
     for word, following in zip(command, [*command[1:], ""], strict=False):
         flag, _, value = word.partition("=")
-        if flag in _REPLACE_FLAGS:
-            yield re.compile(re.escape(value or following).replace(r"\*\*", ".*").replace(r"\*", "[^:]*"))
+        if flag == f"--{option}":
+            yield value or bare or following
 
 
 def _engine() -> psutil.Process | None:

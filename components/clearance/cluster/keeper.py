@@ -8,7 +8,7 @@ from typing import Any
 
 import pulumi
 
-from clearance.cluster import inheritance, sdk
+from clearance.cluster import engine, inheritance, sdk
 from clearance.cluster.check import Check, show
 from clearance.cluster.executor import PulumiExecutor, Remember
 from clearance.cluster.inputs import Inputs, as_run_error, later
@@ -26,10 +26,15 @@ from clearance.planning.evaluate import Outcome
 from clearance.planning.ledger import Record
 from clearance.planning.removal import (
     Aftermath,
+    Fate,
     aftermath,
     fates_without_a_plan,
     staying_places,
 )
+from clearance.planning.run import Run
+
+_SKIPPED = "its component may be in the `apply` of a resource that this run has skipped"
+_RUN_WHOLE = "If the component was removed, run one `up` without `--continue-on-error` and `--exclude`."
 
 
 @dataclass(frozen=True)
@@ -48,6 +53,8 @@ class Keeper:
     session: Awaitable[Session]
     doubt: Finding | None = None
     """Why this run's config may not be the stack's. If anything was ever delivered, that stops the run."""
+    expects_late_components: bool = True
+    """False for the stack's own program, which declares none inside an `apply`."""
     _slots: dict[str, str] = field(default_factory=dict)
     """The domain of each slot that a component of this run has."""
     _running: list[Awaitable[Done]] = field(default_factory=list)
@@ -109,10 +116,8 @@ class Keeper:
         declared = session.declared_by_any()
         for slot in sorted(directory.keys() - self._slots.keys()):
             executor = await self._stand_in(session, slot, directory[slot], declared)
-            if self.doubt and executor.remembered.records:
-                raise ClearanceError(self.doubt)
-            work = partial(fates_without_a_plan, executor.remembered.records, declared, executor.domain)
-            parts.append((executor, await asyncio.to_thread(work, session.run(inputs.secrets))))
+            work = partial(self._fates_of_absent, executor, declared, session.run(inputs.secrets))
+            parts.append((executor, await asyncio.to_thread(work)))
         staying, total = staying_places(fate for _, fates in parts for fate in fates), Aftermath()
         for executor, fates in parts:
             part = aftermath(fates, session.declared_by_any(), staying).redacted(inputs.secrets)
@@ -133,6 +138,14 @@ class Keeper:
         with sdk.ending_quietly():
             await Sweep(session.child_name(name), props, opts).urn.future()
         return total.findings
+
+    def _fates_of_absent(self, stand_in: PulumiExecutor, declared: frozenset[str], run: Run) -> list[Fate]:
+        if self.doubt and stand_in.remembered.records:
+            raise ClearanceError(self.doubt)
+        fates = fates_without_a_plan(stand_in.remembered.records, declared, stand_in.domain, run)
+        if fates and self.expects_late_components and engine.may_skip_resources(engine.command_line()):
+            return [Fate(fate.record, False, _SKIPPED, _RUN_WHOLE) if fate.goes else fate for fate in fates]
+        return fates
 
     async def _list_slots(self, name: str, known: dict[str, str]) -> dict[str, str]:
         """Every slot that the stack has ever had by this point. One in an `apply` misses the first list."""
