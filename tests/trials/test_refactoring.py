@@ -28,7 +28,9 @@ cluster = Cluster({cluster!r}, opts=pulumi.ResourceOptions(parent={parent}))
 PLATFORM = "pulumi.ComponentResource('my:index:Platform', 'p')"
 LATE = "cluster.provider.id.apply(lambda _: declare('late', 'b'))"
 IMPATIENT = "from clearance.cluster import sdk; sdk._LONGEST_COROUTINE_SECONDS = 0"
-BRITTLE = """
+# A failure after the program's end makes CLI 3.260 interrupt any Python program, which prints a traceback.
+QUIET = "import os, signal; signal.signal(signal.SIGINT, lambda *_: os._exit(32))\n"
+BRITTLE = f"""{QUIET}
 import sys
 
 class Brittle(pulumi.dynamic.ResourceProvider):
@@ -39,7 +41,7 @@ class Brittle(pulumi.dynamic.ResourceProvider):
 
 class Database(pulumi.dynamic.Resource): ...
 
-database = Database(Brittle(), {name!r}, dict(breaks={breaks}))
+database = Database(Brittle(), {{name!r}}, dict(breaks={{breaks}}))
 """
 
 
@@ -178,7 +180,7 @@ def test_a_component_that_comes_after_the_sweep_follows_the_same_rule(program, a
 
 
 def test_renaming_the_cluster_of_a_protected_component_deletes_nothing(program):
-    body = "declare('one', 'a', opts=pulumi.ResourceOptions(protect=True))"
+    body = QUIET + "declare('one', 'a', opts=pulumi.ResourceOptions(protect=True))"
     first = program.up(body)
     assert program.up(body, cluster="d", fails=True) == first
     assert "protect" in program.output
