@@ -84,8 +84,8 @@ class Project:
     def refresh(self, fails=False):
         return self.pulumi("refresh", "--yes", "--skip-preview", fails=fails)
 
-    def destroy(self, fails=False):
-        return self.pulumi("destroy", "--yes", "--skip-preview", fails=fails)
+    def destroy(self, *flags, fails=False):
+        return self.pulumi("destroy", "--yes", "--skip-preview", *flags, fails=fails)
 
     def steps(self):
         """What a preview would do: `(operation, resource name)` for all that is not left the same."""

@@ -311,6 +311,15 @@ def test_the_first_run_after_an_upgrade_keeps_what_was_discovered(released):
     released.project.destroy()
 
 
+def test_a_released_stack_outlasts_a_run_that_may_have_skipped_its_cluster(released):
+    admin, home = released.admin, Namespace(released.admin, "spinnaker", None)
+    refs = [credential_file("shop", "cart"), IDENTITY.ref("org-acme", "ci"), SECRET.ref("org-acme", "ci")]
+    before = home.accounts(), [admin.get(ref)["metadata"]["uid"] for ref in refs]
+    released.project.write_program("")
+    assert "The `Cluster` is missing" in released.project.up("--continue-on-error", fails=True).output
+    assert (home.accounts(), [admin.get(ref)["metadata"]["uid"] for ref in refs]) == before
+
+
 def test_a_forced_replacement_of_anything_of_ours_is_refused(demo):
     demo.project.up()
     before = (demo.accounts(), demo.workloads())

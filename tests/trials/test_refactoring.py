@@ -10,7 +10,7 @@ from tests.support.stacks import credential_file
 
 pytestmark = pytest.mark.trial
 
-PROGRAM = """
+HELPERS = """
 import asyncio, pulumi
 from pulumi.runtime.sync_await import _sync_await
 from clearance import Cluster, GcpWorkloadIdentity
@@ -21,10 +21,8 @@ def declare(name, names, on=None, account={account!r}, **more):
 
 def slowly(*arguments, **more):
     pulumi.Output.from_input(asyncio.sleep(8)).apply(lambda _: declare(*arguments, **more))
-
-cluster = Cluster({cluster!r}, opts=pulumi.ResourceOptions(parent={parent}))
-{body}
 """
+PROGRAM = HELPERS + "cluster = Cluster({cluster!r}, opts=pulumi.ResourceOptions(parent={parent}))\n{body}\n"
 PLATFORM = "pulumi.ComponentResource('my:index:Platform', 'p')"
 LATE = "cluster.provider.id.apply(lambda _: declare('late', 'b'))"
 IMPATIENT = "from clearance.cluster import sdk; sdk._LONGEST_COROUTINE_SECONDS = 0"
@@ -133,6 +131,29 @@ def test_a_failed_resource_does_not_remove_the_component_in_its_apply(program, f
     assert "The database is down." in program.output
     assert program.up(body.format(name="new", breaks=False), *flags) == first
     assert "cluster.kept" not in program.output
+
+
+@pytest.mark.parametrize("has_gone", [False, True], ids=["delivered", "kept"])
+def test_a_failed_resource_does_not_remove_the_cluster_in_its_apply(project, admin, namespace, has_gone):
+    def up(late, name="old", breaks=False):
+        helpers = HELPERS.format(namespace=namespace, account=CART, pool=FLEET)
+        database = BRITTLE.format(name=name, breaks=breaks)
+        project.write_program(f"{helpers}{database}database.id.apply(lambda _: {late} and None)")
+        return project.up("--continue-on-error", fails=breaks).output
+
+    admin.apply(application(namespace, "d"))
+    late = f"declare('late', '', Cluster('c'), discover=True, namespaces=[{namespace!r}])"
+    up(late)
+    before = admin.get(credential_file(namespace, "d"))
+    assert before
+    if has_gone:
+        up(late := "Cluster('c')")
+    assert "The `Cluster` is missing" in up(late, "new", breaks=True)
+    assert admin.get(credential_file(namespace, "d")) == before
+    up(late, "new")
+    assert admin.get(credential_file(namespace, "d")) == before
+    project.destroy("--continue-on-error")
+    assert admin.get(credential_file(namespace, "d")) is None
 
 
 @pytest.mark.parametrize("batch", [False, True], ids=["objects", "batch"])

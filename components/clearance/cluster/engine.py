@@ -14,6 +14,8 @@ from clearance.core.state import export_resources
 from clearance.core.types import Json
 from clearance.kube.connection import KEY
 
+RUN_WHOLE = "If that was removed on purpose, run one `up` without `--continue-on-error` and `--exclude`."
+
 
 @cache
 def read_state(stack: str) -> dict[str, Json]:

@@ -10,7 +10,13 @@ from typing import Any
 import pulumi
 from pulumi import dynamic
 
-from clearance.cluster.stored import EchoProvider, WrongClusterError, reconnect, without_traceback
+from clearance.cluster.stored import (
+    EchoProvider,
+    WrongClusterError,
+    reconnect,
+    refuse_a_skipped_cluster,
+    without_traceback,
+)
 from clearance.core.errors import ClearanceError
 from clearance.core.types import Json
 
@@ -24,6 +30,7 @@ class GuardProvider(EchoProvider):
 
     def delete(self, _id: str, _props: Json) -> None:
         _refuse_another_cluster(_props)
+        refuse_a_skipped_cluster(_props)
 
 
 @without_traceback()

@@ -34,7 +34,6 @@ from clearance.planning.removal import (
 from clearance.planning.run import Run
 
 _SKIPPED = "its component may be in the `apply` of a resource that this run has skipped"
-_RUN_WHOLE = "If the component was removed, run one `up` without `--continue-on-error` and `--exclude`."
 
 
 @dataclass(frozen=True)
@@ -60,6 +59,7 @@ class Keeper:
     _running: list[Awaitable[Done]] = field(default_factory=list)
     """The components that the next sweep is for."""
     _absent: dict[str, Ledger] = field(default_factory=dict)
+    _lists: list[Check] = field(default_factory=list)
     _sweeps: int = 0
 
     def __post_init__(self) -> None:
@@ -134,7 +134,8 @@ class Keeper:
         props = session.stored_with_owner() | {
             "deletes": "\n".join(encode(ref.to_json()) for ref in total.doomed)
         }
-        opts = pulumi.ResourceOptions(parent=session.resource, depends_on=after)
+        # The lists too, so that they stay if the sweep refuses to be deleted.
+        opts = pulumi.ResourceOptions(parent=session.resource, depends_on=[*after, *self._lists])
         with sdk.ending_quietly():
             await Sweep(session.child_name(name), props, opts).urn.future()
         return total.findings
@@ -144,7 +145,7 @@ class Keeper:
             raise ClearanceError(self.doubt)
         fates = fates_without_a_plan(stand_in.remembered.records, declared, stand_in.domain, run)
         if fates and self.expects_late_components and engine.may_skip_resources(engine.command_line()):
-            return [Fate(fate.record, False, _SKIPPED, _RUN_WHOLE) if fate.goes else fate for fate in fates]
+            return [Fate(f.record, False, _SKIPPED, engine.RUN_WHOLE) if f.goes else f for f in fates]
         return fates
 
     async def _list_slots(self, name: str, known: dict[str, str]) -> dict[str, str]:
@@ -160,6 +161,7 @@ class Keeper:
                 Envelope(Order(probe=Probe(inheritance.list_slots, request))),
                 opts,
             )
+            self._lists.append(check)
             return dict((await check.verdict()).result)
 
     async def _remember(

@@ -8,7 +8,7 @@ from typing import ClassVar
 
 from pulumi import dynamic
 
-from clearance.cluster import sdk
+from clearance.cluster import engine, sdk
 from clearance.core.errors import ClearanceError
 from clearance.core.findings import error
 from clearance.core.types import Json
@@ -73,6 +73,17 @@ def without_traceback() -> Iterator[None]:
     except ClearanceError as failure:
         sdk.hide_tracebacks()
         raise failure from None
+
+
+@without_traceback()
+def refuse_a_skipped_cluster(props: Json) -> None:
+    """For the `delete` of what goes first. The engine then spares all that this depends on."""
+    if still_declared(props) is not None:
+        return
+    command = engine.command_line()
+    if ("up" in command or "update" in command) and engine.may_skip_resources(command):
+        message = "The `Cluster` is missing, but may be in the `apply` of a resource that this run skipped."
+        raise ClearanceError(error("cluster.kept", KEY, message, engine.RUN_WHOLE))
 
 
 @cache

@@ -6,7 +6,7 @@ from typing import Any
 import pulumi
 from pulumi import dynamic
 
-from clearance.cluster.stored import EchoProvider, reconnect, without_traceback
+from clearance.cluster.stored import EchoProvider, reconnect, refuse_a_skipped_cluster, without_traceback
 from clearance.core.types import Json
 from clearance.kube.kinds import Ref
 from clearance.planning.ownership import Owner
@@ -24,6 +24,10 @@ class SweepProvider(EchoProvider):
 
     def update(self, _id: str, _olds: Json, _news: Json) -> dynamic.UpdateResult:
         return dynamic.UpdateResult(_swept(_news))
+
+    def delete(self, _id: str, _props: Json) -> None:
+        """What stays of a component that has gone has no guard of its own."""
+        refuse_a_skipped_cluster(_props)
 
 
 @without_traceback()
