@@ -92,12 +92,12 @@ class Plugin(provider_pb2_grpc.ResourceProviderServicer):
                     with suppress(psutil.NoSuchProcess):
                         process.kill()
 
-        self.after_step = kill
+        before, self.after_step = self.after_step, kill
         with subprocess.Popen(
             command, cwd=project.folder, env=project.env, stdout=subprocess.DEVNULL
         ) as engine:
             assert engine.wait(600) < 0
-        self.after_step = lambda operation, name: None
+        self.after_step = before
         # The recovery that docs/stacks.md gives.
         for sidecar in project.backend.rglob("*.attrs"):
             if not sidecar.stat().st_size:

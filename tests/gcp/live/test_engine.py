@@ -55,21 +55,27 @@ def signing_in(pod, google, plugin):
     """Yields what each sign-in gave: the account that could read the bucket, or what went wrong."""
     results, stop = [], threading.Event()
 
+    def sign_in(*_step):
+        # A sign-in counts as one moment, so that a slow machine cannot stretch it over a whole switch.
+        with plugin.lock:
+            try:
+                token = pod.sign_in()
+                results.append(pod.may_read(token, "acme-photos") and google.issued[token][0])
+            except Exception as refusal:
+                results.append(repr(refusal))
+
     def keep_signing_in():
         while not stop.wait(0.2):
-            # A sign-in counts as one moment, so that a slow machine cannot stretch it over a whole switch.
-            with plugin.lock:
-                try:
-                    token = pod.sign_in()
-                    results.append(pod.may_read(token, "acme-photos") and google.issued[token][0])
-                except Exception as refusal:
-                    results.append(repr(refusal))
+            sign_in()
 
+    # On a fast machine the switch and every revocation fit between two ticks.
+    idle, plugin.after_step = plugin.after_step, sign_in
     thread = threading.Thread(target=keep_signing_in)
     thread.start()
     try:
         yield results
     finally:
+        plugin.after_step = idle
         stop.set()
         thread.join()
 
