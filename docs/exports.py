@@ -25,6 +25,10 @@ from clearance.core import process
 
 if TYPE_CHECKING:
 {imports}
+if process.IS_PROGRAM:
+    from clearance.cluster import sdk
+
+    sdk.start_providers()
 process.set_up()
 
 # Imported on first use, so that the CLI starts without Pulumi.

@@ -29,6 +29,10 @@ if TYPE_CHECKING:
     from clearance.spinnaker.component import SpinnakerValidation as SpinnakerValidation
     from clearance.spinnaker.outputs import SpinnakerSummary as SpinnakerSummary
 
+if process.IS_PROGRAM:
+    from clearance.cluster import sdk
+
+    sdk.start_providers()
 process.set_up()
 
 # Imported on first use, so that the CLI starts without Pulumi.

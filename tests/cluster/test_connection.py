@@ -12,8 +12,8 @@ from clearance.core.unknown import b64
 from clearance.kube import connection as connection_module
 from clearance.kube import transport
 from clearance.kube.api import ApiError, Cause
-from clearance.kube.connection import Connection, locate_kubeconfig
-from clearance.kube.identity import compare, read_uid
+from clearance.kube.connection import Connection, locate_kubeconfig, read_uid
+from clearance.kube.identity import compare
 from clearance.sandbox import pki
 from clearance.sandbox.control_plane import kubeconfig_text
 from tests.cluster.kubeconfigs import cluster_of

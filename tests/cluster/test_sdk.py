@@ -1,8 +1,11 @@
 """What we take from the SDK beyond its documented interface. A new SDK that changes it fails here."""
 
 import signal
+import threading
 import traceback
+from types import SimpleNamespace
 
+import grpc
 import pulumi
 
 from clearance.cluster import sdk
@@ -60,3 +63,18 @@ def test_a_providers_failure_can_be_formatted_without_its_traceback(monkeypatch)
     except ValueError:
         text = traceback.format_exc()
     assert text.startswith("ValueError")
+
+
+def test_the_providers_are_asked_for_by_a_call_that_may_be_refused(monkeypatch):
+    asked = []
+
+    def refuse(request):
+        asked.append((request.tok.partition(":")[0], threading.current_thread().daemon))
+        raise grpc.RpcError
+
+    monkeypatch.setattr("pulumi.runtime.settings.get_monitor", lambda: SimpleNamespace(Invoke=refuse))
+    before = set(threading.enumerate())
+    sdk.start_providers()
+    for thread in set(threading.enumerate()) - before:
+        thread.join()
+    assert asked == [("pulumi-python", False)]

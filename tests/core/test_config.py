@@ -10,7 +10,8 @@ from clearance.core.errors import ClearanceError
 from clearance.core.findings import Severity, error, warning
 from clearance.core.names import Namespace, is_namespace, is_object_name
 from clearance.core.unknown import UNKNOWN
-from clearance.core.waivers import parse_waivers, waive
+from clearance.core.waivers import parse_waivers
+from clearance.core.waiving import waive
 
 
 class Item(ConfigModel):

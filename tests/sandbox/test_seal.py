@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from clearance.core.internet import proxy_for
-from clearance.core.seal import SealedError
+from clearance.core.service import SealedError
 from clearance.kube.issuer import Issuer, Reach, check_publication
 from tests.support.cli import clearance
 from tests.support.seal import sealed
@@ -121,4 +121,4 @@ def test_the_demo_clusters_credentials_are_tried_nowhere(own_sandbox, reached, m
 
 
 def test_the_tests_themselves_are_sealed():
-    assert socket.getaddrinfo.__module__ == SealedError.__module__
+    assert socket.getaddrinfo.__module__ == "clearance.core.seal"

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import yaml
 
-from clearance.kube.identity import read_uid
+from clearance.kube.connection import read_uid
 from clearance.sandbox.sandbox import throwaway
 from tests.support.engine import REPOSITORY
 from tests.support.released import Released, with_the_releases_issuer

@@ -8,7 +8,7 @@ from unittest.mock import patch
 import yaml
 
 from clearance.core.types import dig
-from clearance.kube.identity import read_uid
+from clearance.kube.connection import read_uid
 from clearance.sandbox import control_plane
 from tests.support import echo_plugin
 from tests.support.engine import REPOSITORY, Project

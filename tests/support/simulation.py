@@ -9,7 +9,7 @@ from pathlib import Path
 
 from clearance.core import wire
 from clearance.core.errors import ClearanceError
-from clearance.core.probe import CheckRequest, judge
+from clearance.core.probe import judge
 from clearance.core.redaction import Secrets
 from clearance.core.unknown import digest
 from clearance.kube import patching
@@ -67,7 +67,7 @@ class MemoryExecutor:
         return frozenset()
 
     async def check(self, name, request):
-        key, sent = f"{self.domain}-{name}", wire.unpack(CheckRequest, wire.pack(CheckRequest, request))
+        key, sent = f"{self.domain}-{name}", wire.receive(wire.send(request))
         verdict = judge(sent, self.state.memories.get(key, {}))
         if self.stops and any(finding.blocks for finding in verdict.findings):
             raise ClearanceError(*verdict.findings)

@@ -72,7 +72,7 @@ class ChangeFeed:
             api = self._api = self._api or Api(self._access)
         selectors = _selectors(scope)
         listing = list_all(api, scope.kind, scope.namespace, selectors, keep=scope.covers)
-        present = {scope.kind.ref_of(item): item["metadata"] for item in listing.items} if listing else {}
+        present = {ref: item["metadata"] for ref, item in listing.objects.items()} if listing else {}
         for ref in self._read_set.expected(scope) | present.keys():
             self._see(ref, present.get(ref))
         since = listing.resource_version if listing else None

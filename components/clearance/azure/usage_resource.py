@@ -10,7 +10,8 @@ import pulumi
 from pulumi import dynamic
 
 from clearance.azure.decide.remembered import users
-from clearance.cluster.stored import EchoProvider, reconnect, without_traceback
+from clearance.cluster.stored import EchoProvider, without_traceback
+from clearance.cluster.upkeep import reconnect
 from clearance.core.errors import ClearanceError
 from clearance.core.findings import error
 from clearance.core.types import Json

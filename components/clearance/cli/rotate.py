@@ -7,7 +7,7 @@ import click
 
 from clearance.automation.stack import Stack
 from clearance.cli import fleet
-from clearance.cluster.stored import reconnect
+from clearance.cluster.upkeep import reconnect
 from clearance.core.config import suggest
 from clearance.core.errors import ClearanceError
 from clearance.core.findings import error

@@ -96,12 +96,12 @@ class PlannedComponent(pulumi.ComponentResource, Generic[Config]):
     def output(self, pick: Callable[[Outcome], Value]) -> pulumi.Output[Value]:
         """An Output of the component. What uses it waits for the check and for every write."""
 
-        def value(done: Done) -> Any:
-            restored = self._inputs.restore(pick(done.outcome))
+        def value(_urn: str) -> Any:
+            restored = self._inputs.restore(pick(self._done.result().outcome))
             # `from_input` makes an Output of every leaf, which takes a second for 10,000 of them.
             return restored if is_plain(restored) else pulumi.Output.from_input(restored)
 
-        return self._guard.urn.apply(lambda _: later(self._done).apply(value))
+        return self._guard.urn.apply(value)
 
     def _emptied(self, config: Config) -> Json:
         """The arguments with which it delivers nothing, and removes what it has declared."""

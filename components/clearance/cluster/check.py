@@ -29,7 +29,7 @@ class Check(dynamic.Resource, module="clearance", name="Check"):
     def __init__(self, name: str, request: CheckRequest, opts: pulumi.ResourceOptions) -> None:
         self._request, self._receipt = request, Receipt()
         props: dict[str, Any] = {
-            "order": pulumi.Output.secret(wire.pack(CheckRequest, _brief(request))),
+            "order": pulumi.Output.secret(wire.send(_brief(request))),
             "findings": [],
             "result": "{}",
             "memory": pulumi.Output.secret(json.dumps(request.first_memory)),

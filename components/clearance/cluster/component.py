@@ -26,7 +26,8 @@ from clearance.core.types import Json
 from clearance.core.unknown import is_unknown
 from clearance.core.waivers import Waiver, parse_waivers
 from clearance.kube import identity, read_set
-from clearance.kube.connection import KEY, Connection, locate_kubeconfig
+from clearance.kube.connection import Connection, locate_kubeconfig, read_uid
+from clearance.kube.identity import KEY
 from clearance.planning.ownership import Owner
 from clearance.planning.removal import KEPT
 
@@ -144,7 +145,7 @@ class Cluster(pulumi.ComponentResource):
                 )
                 api = await asyncio.to_thread(connection.open)
                 read_set.note_access(api.access)
-                uid = await asyncio.to_thread(identity.read_uid, api)
+                uid = await asyncio.to_thread(read_uid, api)
             waiting = skipped(
                 "cluster.unknown", KEY, "The kubeconfig is not known yet, so checks wait for `up`."
             )

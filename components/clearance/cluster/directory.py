@@ -1,23 +1,20 @@
 """The list of a `Cluster`'s components, and the stops for state that a run cannot migrate safely."""
 
-from collections.abc import Sequence
-
 from clearance.core.errors import ClearanceError
 from clearance.core.findings import error
 from clearance.core.probe import Verdict
 from clearance.core.types import Json
-from clearance.kube.connection import KEY
-from clearance.planning.ledger import Record
+from clearance.kube.identity import KEY
 
-_UPGRADE = "cluster.upgrade"
-_RUN_UPGRADE = "Run `clearance upgrade` in the project's folder, and then this command again."
+UPGRADE = "cluster.upgrade"
+RUN_UPGRADE = "Run `clearance upgrade` in the project's folder, and then this command again."
 
 
 def list_slots(request: Json, memory: Json) -> Verdict:
     """Remembers the stack program's sections, so that one that leaves the config can be declared empty."""
     if request["predatesLedgers"] and not memory:
         message = "An earlier release wrote this state, and did not record which credentials must stay."
-        raise ClearanceError(error(_UPGRADE, KEY, message, _RUN_UPGRADE))
+        raise ClearanceError(error(UPGRADE, KEY, message, RUN_UPGRADE))
     slots = memory.get("slots", {}) | request["slots"]
     return Verdict(result=slots, memory={"slots": slots})
 
@@ -30,11 +27,4 @@ def find_unclaimed(request: Json, memory: Json) -> Verdict:
         "To delete what it delivered, set `prune=True` on its Cluster."
     )
     unclaimed = () if request["prune"] else sorted(memory.get("slots", {}).keys() - request["slots"])
-    return Verdict([error(_UPGRADE, slot, message, remedy) for slot in unclaimed])
-
-
-def refuse_unretained_files(records: Sequence[Record]) -> None:
-    """Before 0.2, the engine deleted a protected component's objects itself, a shared one included."""
-    if any(place.shared and not place.purpose for record in records for place in record.places):
-        message = "The state has a protected Secret that is now shared, and that the engine would delete."
-        raise ClearanceError(error(_UPGRADE, KEY, message, _RUN_UPGRADE))
+    return Verdict([error(UPGRADE, slot, message, remedy) for slot in unclaimed])

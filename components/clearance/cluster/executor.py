@@ -12,9 +12,8 @@ import pulumi
 from clearance.cluster import sdk
 from clearance.cluster.batch_resource import Batch
 from clearance.cluster.check import Check, show
-from clearance.cluster.directory import refuse_unretained_files
 from clearance.cluster.inputs import Inputs
-from clearance.cluster.ledger_resource import Ledger
+from clearance.cluster.ledger import Ledger, refuse_unretained_files
 from clearance.cluster.lock_resource import Lock
 from clearance.cluster.session import Session
 from clearance.cluster.sweep_resource import Sweep
@@ -25,7 +24,7 @@ from clearance.core.findings import Finding, error
 from clearance.core.probe import CheckRequest, Verdict
 from clearance.core.redaction import Secrets
 from clearance.core.types import Json
-from clearance.kube.connection import KEY
+from clearance.kube.identity import KEY
 from clearance.planning import batching
 from clearance.planning.claims import ClaimedWrites
 from clearance.planning.domain import Domain

@@ -10,13 +10,7 @@ from typing import Any
 import pulumi
 from pulumi import dynamic
 
-from clearance.cluster.stored import (
-    EchoProvider,
-    WrongClusterError,
-    reconnect,
-    without_traceback,
-)
-from clearance.core.errors import ClearanceError
+from clearance.cluster.stored import EchoProvider, without_traceback
 from clearance.core.types import Json
 
 
@@ -35,13 +29,9 @@ class GuardProvider(EchoProvider):
 def _refuse_another_cluster(props: Json) -> None:
     if not props.get("clusterUid"):
         return
-    try:
-        reconnect(props)
-    except WrongClusterError:
-        raise
-    except ClearanceError:
-        # Nothing can be deleted from a cluster that cannot be reached, and the objects will say so.
-        return
+    from clearance.cluster import upkeep
+
+    upkeep.refuse_another_cluster(props)
 
 
 class Guard(dynamic.Resource, module="clearance", name="Guard"):

@@ -68,6 +68,8 @@ def concatenated(lists: Iterable[pulumi.Output[list[Value]]]) -> pulumi.Output[l
 
 
 def map_leaves(value: Any, change: Callable[[Any], Any]) -> Any:
+    if isinstance(value, str):
+        return change(value)
     if isinstance(value, Mapping):
         return {key: map_leaves(item, change) for key, item in value.items()}
     if isinstance(value, list | tuple):
@@ -77,6 +79,8 @@ def map_leaves(value: Any, change: Callable[[Any], Any]) -> Any:
 
 def is_plain(value: Any) -> bool:
     """Whether `value` can be read without waiting for anything."""
+    if isinstance(value, str):
+        return True
     if isinstance(value, Mapping):
         return all(map(is_plain, value.values()))
     if isinstance(value, list | tuple):

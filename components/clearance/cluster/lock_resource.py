@@ -10,15 +10,8 @@ from typing import Any
 import pulumi
 from pulumi import dynamic
 
-from clearance.cluster.stored import EchoProvider, holdings, without_traceback
-from clearance.core.errors import ClearanceError
-from clearance.core.findings import error
+from clearance.cluster.stored import EchoProvider, without_traceback
 from clearance.core.types import Json
-from clearance.kube.api import unless_abandoned
-from clearance.planning.ledger import decode_records
-from clearance.planning.removal import KEPT
-
-_MOST_NAMED = 10
 
 
 class LockProvider(EchoProvider):
@@ -34,23 +27,9 @@ class LockProvider(EchoProvider):
 
     @without_traceback()
     def delete(self, _id: str, _props: Json) -> None:
-        records, left = decode_records(_props["records"]), []
-        with unless_abandoned():
-            is_retained = all(place.retain for record in records for place in record.places)
-            left = [] if is_retained else holdings(_props).still_held(records)
-        left += [r for r in {r.subject: r for r in reversed(records)}.values() if r.is_only_grants]
-        if names := sorted({record.label or record.subject for record in left}):
-            more = f" and {len(names) - _MOST_NAMED} more" * (len(names) > _MOST_NAMED)
-            message = (
-                "This run would drop or replace the component, which still delivers "
-                f"{', '.join(names[:_MOST_NAMED])}{more}. Nothing of it was removed."
-            )
-            needs_prune = any(r.source or any(p.is_precious for p in r.places) for r in left)
-            remedy = (
-                "Declare it again. To remove it on purpose, run one `up` with this line in its place"
-                f"{', and with `prune=True` on its Cluster' * needs_prune}:\n{_props['emptied']}"
-            )
-            raise ClearanceError(error(KEPT, _props["component"], message, remedy))
+        from clearance.cluster import upkeep
+
+        upkeep.refuse_to_drop(_props)
 
 
 class Lock(dynamic.Resource, module="clearance", name="Lock"):

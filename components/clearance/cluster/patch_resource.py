@@ -6,7 +6,8 @@ from typing import Any
 import pulumi
 from pulumi import dynamic
 
-from clearance.cluster.stored import EchoProvider, reconnect, without_traceback
+from clearance.cluster.stored import EchoProvider, without_traceback
+from clearance.cluster.upkeep import reconnect
 from clearance.core import wire
 from clearance.core.errors import ClearanceError
 from clearance.core.findings import error

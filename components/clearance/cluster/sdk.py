@@ -5,16 +5,34 @@ import signal
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
+import grpc
 import pulumi
 from pulumi.runtime import config, mocks, settings
+from pulumi.runtime.proto import resource_pb2
 
 from clearance.core import process
 
 # The exit status by which a program tells Pulumi's Python host to add no error of its own.
 _ALREADY_REPORTED = 32
+_NO_FUNCTION = "pulumi-python:dynamic/clearance:start"
+
+
+def start_providers() -> None:
+    """Has the engine start the dynamic providers' process, while the program is still being imported.
+
+    The engine starts it for the first request that names it. This one is refused, and changes nothing.
+    """
+    monitor: Any = settings.get_monitor()
+
+    def ask() -> None:
+        with suppress(grpc.RpcError):
+            monitor.Invoke(resource_pb2.ResourceInvokeRequest(tok=_NO_FUNCTION))
+
+    # Not a daemon: a program that fails at once must not end while that process is half started.
+    threading.Thread(target=ask).start()
 
 
 def is_mocked() -> bool:

@@ -1,10 +1,11 @@
-"""What the dynamic providers share: reaching the cluster from state, also when no program runs."""
+"""What the dynamic providers share.
 
-import json
+The program waits for their process to start, so they import nothing heavy until they need `upkeep`.
+"""
+
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
 from typing import ClassVar
 
 import pulumi
@@ -12,18 +13,7 @@ from pulumi import dynamic
 
 from clearance.cluster import sdk
 from clearance.core.errors import ClearanceError
-from clearance.core.findings import error
 from clearance.core.types import Json
-from clearance.kube import identity
-from clearance.kube.api import Api
-from clearance.kube.connection import KEY, Connection
-from clearance.planning.domain import load_domain
-from clearance.planning.marks import Holdings
-from clearance.planning.ownership import Owner
-
-
-class WrongClusterError(ClearanceError):
-    pass
 
 
 class EchoProvider(dynamic.ResourceProvider):
@@ -59,25 +49,6 @@ class Receipt:
             return bool(await vars(resource)["receipt"].future() == self._token)
 
 
-def reconnect(props: Json) -> Api:
-    """The cluster in `props`, provided that the kubeconfig still leads there."""
-    api, found = _open(props["connection"])
-    if found and props.get("clusterUid") not in (None, "", found):
-        message = identity.wrong_cluster(props["clusterUid"], found)
-        remedy = "Switch back to the stack's own kubeconfig or context."
-        raise WrongClusterError(error("cluster.identity", KEY, message, remedy))
-    return api
-
-
-def holdings(props: Json) -> Holdings:
-    return Holdings(reconnect(props), owner_in(props), load_domain(props["domain"]).rules)
-
-
-def owner_in(props: Json) -> Owner:
-    stored = json.loads(props["owner"])
-    return Owner(stored["name"], holder=stored.get("holder", ""))
-
-
 @contextmanager
 def without_traceback() -> Iterator[None]:
     """Decorates a provider's method. Pulumi formats whatever that raises with the `traceback` module."""
@@ -86,9 +57,3 @@ def without_traceback() -> Iterator[None]:
     except ClearanceError as failure:
         sdk.hide_tracebacks()
         raise failure from None
-
-
-@cache
-def _open(connection: str) -> tuple[Api, str | None]:
-    api = Connection.from_json(json.loads(connection)).open()
-    return api, identity.read_uid(api)

@@ -4,16 +4,13 @@ It marks those places as retired, and asks to be replaced. The engine deletes th
 has ended well, and that removes what is still marked so. A write by any component takes the mark back.
 """
 
-from dataclasses import replace
 from typing import Any
 
 import pulumi
 from pulumi import dynamic
 
-from clearance.cluster.stored import EchoProvider, holdings, without_traceback
+from clearance.cluster.stored import EchoProvider, without_traceback
 from clearance.core.types import Json
-from clearance.kube.api import unless_abandoned
-from clearance.planning.ledger import decode_records
 
 
 class SweepProvider(EchoProvider):
@@ -22,8 +19,11 @@ class SweepProvider(EchoProvider):
     compared = (*EchoProvider.compared, "owner", "records")
 
     def diff(self, _id: str, _olds: Json, _news: Json) -> dynamic.DiffResult:
-        if _news.get("doomed") and _claims(_news["doomed"]) <= _claims(_olds["records"]):
-            return dynamic.DiffResult(changes=True, replaces=["doomed"], delete_before_replace=False)
+        if _news.get("doomed"):
+            from clearance.cluster import upkeep
+
+            if upkeep.knows_the_doomed(_olds, _news):
+                return dynamic.DiffResult(changes=True, replaces=["doomed"], delete_before_replace=False)
         is_due = bool(_news.get("doomed") or _news.get("spared"))
         return dynamic.DiffResult(changes=is_due or super().diff(_id, _olds, _news).changes)
 
@@ -35,29 +35,18 @@ class SweepProvider(EchoProvider):
 
     @without_traceback()
     def delete(self, _id: str, _props: Json) -> None:
-        records = decode_records(_props.get("records"))
-        with unless_abandoned():
-            if not all(place.retain for record in records for place in record.places):
-                holdings(_props).remove(records, only_retired=True)
+        from clearance.cluster import upkeep
 
-
-def _claims(text: str) -> set[str]:
-    return {
-        key
-        for record in decode_records(text)
-        for key in record.claims(replace(p, ref=p.belongs_to or p.ref) for p in record.places)
-    }
+        upkeep.remove_retired(_props)
 
 
 @without_traceback()
 def _swept(props: Json, *, at_once: bool) -> Json:
     """`at_once` if no old sweep knows these places: after an upgrade, lost state or a failed run."""
-    if spared := decode_records(props["spared"]):
-        holdings(props).restore(spared)
-    if (doomed := decode_records(props["doomed"])) and at_once:
-        holdings(props).remove(doomed, only_retired=False)
-    elif doomed:
-        holdings(props).retire(doomed)
+    if props["spared"] or props["doomed"]:
+        from clearance.cluster import upkeep
+
+        upkeep.sweep(props, at_once=at_once)
     return dict(props)
 
 

@@ -6,9 +6,8 @@ from pathlib import Path
 from clearance.cluster.model import Target
 from clearance.core.errors import ClearanceError
 from clearance.core.unknown import is_unknown
-from clearance.kube import identity
 from clearance.kube.api import Api
-from clearance.kube.connection import Connection, locate_kubeconfig
+from clearance.kube.connection import Connection, locate_kubeconfig, read_uid
 
 
 def reach(
@@ -21,7 +20,7 @@ def reach(
     if target.kubeconfig is None:
         connection = Connection(home.kubeconfig, target.context or home.context)
     try:
-        return connection, (api := connection.open()), identity.read_uid(api)
+        return connection, (api := connection.open()), read_uid(api)
     except ClearanceError as failure:
         renamed = (replace(f, subject=f"{key}.target").at("target", *f.path) for f in failure.findings)
         raise ClearanceError(*renamed) from None

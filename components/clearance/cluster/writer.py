@@ -23,7 +23,7 @@ from clearance.kube.kinds import SECRET, Kind, Ref
 from clearance.kube.metadata import annotations
 from clearance.planning.claims import CONTENT, ClaimedWrites, marked_fields, marked_manifest
 from clearance.planning.ownership import HOLDER, OWNER, REVISION, OwnerMark, contains
-from clearance.planning.plan import DesiredObject, Edit, FieldPatch, Mode
+from clearance.planning.plan import DesiredObject, FieldPatch, Mode
 
 _PROVIDER_HINTS = {
     "pulumi.com/deletionPropagationPolicy": "background",
@@ -141,7 +141,7 @@ class Writer:
         if patch.mode is not Mode.WRITE:
             fields, props = {}, props | {"held": True}
         if patch.edit:
-            props["edit"] = wire.pack(Edit, patch.edit)
+            props["edit"] = wire.pack(patch.edit)
             opts.aliases = [pulumi.Alias(name=name)] if self._is_upgrade else None
             name = f"{name}/{self._parent.pulumi_resource_name}"
         encoded: Any = self._inputs.restore(encode(fields))

@@ -10,7 +10,7 @@ from clearance.core import journal, wire
 from clearance.core.credential import Credential
 from clearance.core.findings import Finding, notable
 from clearance.core.planlines import PlanLine, render_plan
-from clearance.core.probe import CheckRequest, Verdict, ask, weigh
+from clearance.core.probe import CheckRequest, ask, weigh
 from clearance.core.report import render_findings
 from clearance.core.types import Json
 from clearance.core.unknown import UNKNOWN, digest
@@ -22,7 +22,7 @@ class CheckProvider(dynamic.ResourceProvider):
     serialize_as_secret_always = False
 
     def check(self, _olds: Json, news: Json) -> dynamic.CheckResult:
-        request = wire.unpack(CheckRequest, news["order"])
+        request: CheckRequest = wire.receive(news["order"])
         memory = json.loads(_olds["memory"]) if _olds.get("memory") else request.first_memory
         verdict = weigh(request, answer := ask(request.probe, memory))
         shown = request.secrets.redact(verdict.findings)
@@ -45,7 +45,7 @@ class CheckProvider(dynamic.ResourceProvider):
             waiting = sorted({digest(line.name)[:8] for line in request.waiting})
             is_new = not set(waiting) <= set(_olds.get("waiting", "").split())
             inputs |= {"waiting": " ".join(waiting), "round": _olds.get("round", 0) + is_new}
-        inputs |= {"receipt": news["receipt"], "answer": wire.pack(Verdict, replace(answer, memory={}))}
+        inputs |= {"receipt": news["receipt"], "answer": wire.pack(replace(answer, memory={}))}
         return dynamic.CheckResult(inputs, [])
 
     def diff(self, _id: str, _olds: Json, _news: Json) -> dynamic.DiffResult:

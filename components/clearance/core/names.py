@@ -8,15 +8,16 @@ from pydantic import AfterValidator
 from clearance.core.config import UNKNOWN_STRUCTURE, invalid
 from clearance.core.unknown import is_unknown
 
-_LABEL = r"[a-z0-9](?:[-a-z0-9]*[a-z0-9])?"
+_LABEL = re.compile(r"[a-z0-9](?:[-a-z0-9]*[a-z0-9])?")
+_SUBDOMAIN = re.compile(rf"{_LABEL.pattern}(?:\.{_LABEL.pattern})*")
 
 
 def is_namespace(text: str) -> bool:
-    return len(text) <= 63 and re.fullmatch(_LABEL, text) is not None
+    return len(text) <= 63 and _LABEL.fullmatch(text) is not None
 
 
 def is_object_name(text: str) -> bool:
-    return len(text) <= 253 and re.fullmatch(rf"{_LABEL}(?:\.{_LABEL})*", text) is not None
+    return len(text) <= 253 and _SUBDOMAIN.fullmatch(text) is not None
 
 
 def _known(text: str) -> str:

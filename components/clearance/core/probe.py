@@ -3,11 +3,8 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from importlib import import_module
 from itertools import islice
-from typing import Annotated, TypeVar
-
-from pydantic import BeforeValidator, PlainSerializer
+from typing import TYPE_CHECKING
 
 from clearance.core import clock
 from clearance.core.comparison import broken, worse
@@ -17,7 +14,10 @@ from clearance.core.findings import Finding, Severity
 from clearance.core.planlines import PlanLine
 from clearance.core.redaction import Secrets
 from clearance.core.types import Json
-from clearance.core.waivers import Waiver, waive
+from clearance.core.waiving import waive
+
+if TYPE_CHECKING:
+    from clearance.core.waivers import Waiver
 
 
 @dataclass(frozen=True)
@@ -39,23 +39,10 @@ class Verdict:
     """Why a probe could not go on. Neither a waiver nor a hold applies to these."""
 
 
-def _imported(path: object) -> object:
-    return getattr(import_module(path[0]), path[1]) if isinstance(path, list) else path
-
-
-def _path(function: Callable[..., object]) -> list[str]:
-    return [function.__module__, function.__name__]
-
-
-Function = TypeVar("Function")
-Importable = Annotated[Function, BeforeValidator(_imported), PlainSerializer(_path)]
-"""A module-level function, which reaches a dynamic provider as its import path."""
-
-
 @dataclass(frozen=True)
 class Probe:
-    function: Importable[Callable[[Json, Json], Verdict]]
-    """A function of the request and of the memory that the last `up` stored."""
+    function: Callable[[Json, Json], Verdict]
+    """A module-level function of the request and of the memory that the last `up` stored."""
     request: Json = field(repr=False)
     """Plain JSON. It may hold credentials, since it is never stored."""
 
@@ -69,7 +56,7 @@ class CheckRequest:
     isolated: frozenset[str] = frozenset()
     """The credentials whose errors stop nothing else."""
     probe: Probe | None = None
-    waivers: Sequence[Waiver] = ()
+    waivers: Sequence["Waiver"] = ()
     secrets: Secrets = field(default_factory=Secrets, repr=False)
     waiting: Sequence[PlanLine] = ()
     """The changes that wait for it, and that a failure leaves undone."""

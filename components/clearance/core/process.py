@@ -22,3 +22,5 @@ def set_up() -> None:
         gc.set_threshold(2_000_000)
         # Otherwise the interpreter walks every object several times more as it exits.
         atexit.register(gc.freeze)
+        # To find its plugins, pydantic reads the metadata of every installed package.
+        os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "true")

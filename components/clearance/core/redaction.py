@@ -28,7 +28,7 @@ class Secrets:
         return Secrets(self.values | other.values)
 
     def found_in(self, text: str) -> bool:
-        return any(value in text for value in self.values)
+        return any(map(text.__contains__, self.values))
 
     def mask(self, text: str) -> str:
         for value in self._longest_first:

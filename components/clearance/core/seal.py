@@ -8,25 +8,6 @@ from collections.abc import Callable
 from ipaddress import ip_address
 from typing import Any
 
-from clearance.core.errors import ClearanceError
-from clearance.core.findings import error, skipped
-from clearance.core.service import Refused
-
-_CHECK = "sandbox.sealed"
-# The address is left out, since it may be a secret value.
-CAUSE = "the sandbox allows only loopback addresses"
-_REMEDY = "Run it with `clearance sandbox exec --online`, or outside the sandbox."
-
-
-class SealedError(Refused, ClearanceError):
-    """Skips a check, and stops anything else. It is no `OSError`, so nobody retries it as an outage."""
-
-    def __init__(self) -> None:
-        self.finding, self.may_be_delay = skipped(_CHECK, "", f"Not checked: {CAUSE}.", _REMEDY), False
-        ClearanceError.__init__(
-            self, error(_CHECK, "sandbox", f"A server is out of reach: {CAUSE}.", _REMEDY)
-        )
-
 
 def seal() -> None:
     """From now on, another host raises `SealedError` before it is looked up or contacted."""
@@ -60,4 +41,6 @@ def _require_loopback(host: str | bytes | None) -> None:
     except ValueError:
         is_loopback = name.lower() == "localhost"
     if not is_loopback:
+        from clearance.core.service import SealedError
+
         raise SealedError

@@ -7,7 +7,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from urllib.parse import urlencode
 
-from clearance.core.findings import Finding, error
+from clearance.core.errors import ClearanceError
+from clearance.core.findings import Finding, error, skipped
 from clearance.core.http import Http, NetworkError, Response, UntrustedTlsError
 from clearance.core.internet import http_for, server_of
 from clearance.core.propagation import Attempt
@@ -28,6 +29,22 @@ class Refused(Exception):  # noqa: N818 (a skipped check ends this way too, and 
 
     def attempt(self, subject: str) -> Attempt:
         return Attempt([self.about(subject)], self.may_be_delay)
+
+
+class SealedError(Refused, ClearanceError):
+    """Skips a check, and stops anything else. It is no `OSError`, so nobody retries it as an outage."""
+
+    # The address is left out, since it may be a secret value.
+    cause = "the sandbox allows only loopback addresses"
+
+    def __init__(self) -> None:
+        check, remedy = (
+            "sandbox.sealed",
+            "Run it with `clearance sandbox exec --online`, or outside the sandbox.",
+        )
+        self.finding, self.may_be_delay = skipped(check, "", f"Not checked: {self.cause}.", remedy), False
+        message = f"A server is out of reach: {self.cause}."
+        ClearanceError.__init__(self, error(check, "sandbox", message, remedy))
 
 
 @dataclass(kw_only=True)

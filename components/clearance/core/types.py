@@ -38,5 +38,5 @@ def dotted(path: KeyPath) -> str:
 def amended(value: Frozen, **changes: Any) -> Frozen:
     """`dataclasses.replace` in a fifth of the time, for what a run copies several times a credential."""
     copy = object.__new__(type(value))
-    vars(copy).update(vars(value), **changes)
+    object.__setattr__(copy, "__dict__", vars(value) | changes)
     return copy

@@ -127,7 +127,7 @@ def load_documents(
     if isinstance(source, bytes) and name.lower().endswith(".json"):
         source = _JSON_ESCAPE.sub(_as_yaml_escape, source)
     try:
-        return _Builder(yaml.parse(source, Loader=yaml.CSafeLoader), name, dialect, last_wins).documents()
+        return _Builder(iter(yaml.CSafeLoader(source).get_event, None), name, dialect, last_wins).documents()
     except yaml.MarkedYAMLError as failure:
         line = failure.problem_mark.line + 1 if failure.problem_mark else 1
         remedy = "Correct the syntax at or just before this line. Indent with spaces, never tabs."
@@ -187,11 +187,11 @@ class _Builder:
         return documents
 
     def _node(self, event: Any, depth: int) -> Any:
-        if isinstance(event, yaml.AliasEvent):
-            return self._alias(event, depth)
         if isinstance(event, yaml.ScalarEvent) and not event.anchor:
             self._spend(event, 1, len(event.value), depth)
             return self._scalar(event)
+        if isinstance(event, yaml.AliasEvent):
+            return self._alias(event, depth)
         values, characters, deepest = self._values, self._characters, self._deepest
         self._deepest = 0
         self._spend(event, 1, len(getattr(event, "value", "")), depth)
@@ -241,7 +241,8 @@ class _Builder:
             self._layout.lines[id(mapping), key] = _line(event)
             if value is None and getattr(start, "value", None) == "":
                 self._layout.blanks.add((id(mapping), key))
-        mapping.update({key: value for key, value in inherited.items() if key not in mapping})
+        for key, value in inherited.items():
+            mapping.setdefault(key, value)
         return mapping
 
     def _key(self, event: Any, depth: int) -> str:

@@ -11,7 +11,7 @@ from clearance.core.credential import Credential, Deployed
 from clearance.core.findings import Finding, Severity, error, ok, skipped, warning
 from clearance.core.probe import Probe, Verdict
 from clearance.core.refs import Kind, Ref
-from clearance.core.seal import SealedError
+from clearance.core.service import SealedError
 from clearance.core.types import Json, dig
 from clearance.deployers.decide import server
 from clearance.deployers.decide.accounts import Account

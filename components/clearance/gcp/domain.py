@@ -3,7 +3,6 @@
 from dataclasses import replace
 from functools import partial
 
-from clearance.core.errors import ClearanceError
 from clearance.core.probe import Probe
 from clearance.core.redaction import Secrets
 from clearance.core.unknown import UNKNOWN
@@ -18,7 +17,6 @@ from clearance.gcp.prove import proof, publication
 from clearance.gcp.read.observe import Observed, followers, observe
 from clearance.gcp.read.skiperator import APPLICATION
 from clearance.gcp.read.workloads_file import WorkloadsFile
-from clearance.kube.api import ApiError
 from clearance.kube.issuer import read_issuer, with_signing_key
 from clearance.planning.domain import Declare, Domain, Exporter, Register, Survey
 from clearance.planning.plan import Decisions, Plan
@@ -33,14 +31,8 @@ def plan(config: WorkloadIdentityConfig, run: Run) -> Plan:
         file.config.workloads or config.discover or config.pool or getattr(config, "identity_pool", None)
     ):
         return Plan(has_list=has_list, writes=lambda _: WorkloadWrites(outputs={"checksums": {}}))
-    try:
-        planned = _plan(config.model_copy(update={"workloads": file.config.workloads}), run, file)
-    except ApiError:
-        raise
-    except ClearanceError as failure:
-        raise ClearanceError(*map(file.located, failure.findings)) from None
-    credentials = [c.with_findings(map(file.located, c.findings)) for c in planned.credentials]
-    return replace(planned, credentials=credentials, is_batched=config.batch, has_list=has_list)
+    planned = _plan(config.model_copy(update={"workloads": file.config.workloads}), run, file)
+    return replace(planned, is_batched=config.batch, has_list=has_list)
 
 
 def _plan(config: WorkloadIdentityConfig, run: Run, file: WorkloadsFile) -> Plan:
@@ -70,9 +62,10 @@ def plan_pool(config: IdentityPoolConfig, run: Run) -> Plan:
 
 
 def _plan_workloads(config: WorkloadIdentityConfig, seen: Observed, run: Run, file: WorkloadsFile) -> Plan:
+    declared = file.requests()
+
     def decided(decisions: Decisions) -> WorkloadWrites:
-        found = decide(config, seen, run, decisions)
-        return replace(found, findings=list(map(file.located, found.findings)))
+        return decide(config, declared, seen, run, decisions)
 
     def writes(decisions: Decisions) -> WorkloadWrites:
         proof.stop_a_failed_swap(decisions)

@@ -17,8 +17,9 @@ from clearance.graph.objects import HELM_RECORD, Objects
 from clearance.graph.webhooks import WEBHOOK_KINDS
 from clearance.inventory.found import is_no_credential, spoken_for, with_the_map
 from clearance.inventory.rows import ClusterView
-from clearance.kube import identity, kubeconfig
-from clearance.kube.connection import KEY, Connection
+from clearance.kube import kubeconfig
+from clearance.kube.connection import Connection, read_uid
+from clearance.kube.identity import KEY
 from clearance.kube.kinds import SECRET, Ref
 from clearance.kube.reader import Reader
 from clearance.planning.domain import load_domain
@@ -76,7 +77,7 @@ def current_context() -> str | None:
 def connect(context: str | None) -> Run:
     connection = Connection(None, context)
     api = connection.open()
-    identity.read_uid(api)
+    read_uid(api)
     return Run(owner=Owner(""), project_dir=Path.cwd(), connection=connection, reader=Reader(api))
 
 

@@ -19,7 +19,7 @@ from clearance.kube.transport import Channel, Transport
 FIELD_MANAGER = "clearance"
 DEFAULT_SECONDS = 30.0
 _LONGEST_DETAIL = 500
-_NEEDS_ESCAPE = re.compile(r"[\x7f-\uffff]")
+_NEEDS_ESCAPE = re.compile(r"[^\x00-\x7e\U00010000-\U0010ffff]")
 _JSON = "application/json"
 _ANYTHING = f"{_JSON}, */*"
 _HEADERS = {"Accept": _ANYTHING, "User-Agent": FIELD_MANAGER}

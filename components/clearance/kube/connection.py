@@ -6,13 +6,15 @@ from pathlib import Path
 
 from clearance.core.errors import ClearanceError
 from clearance.core.findings import error
-from clearance.core.types import Json
+from clearance.core.types import Json, dig
 from clearance.core.yamlfile import load_mapping
 from clearance.kube import kubeconfig
-from clearance.kube.api import Api
+from clearance.kube.api import Api, ApiError, Cause
+from clearance.kube.identity import KEY
+from clearance.kube.kinds import NAMESPACE
 from clearance.kube.kubeconfig import Access, KubeconfigError
 
-KEY = "clearance:cluster"
+_KUBE_SYSTEM = NAMESPACE.ref("", "kube-system")
 _POD_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 
 
@@ -62,6 +64,19 @@ class Connection:
     @classmethod
     def from_json(cls, data: Json) -> "Connection":
         return cls(**data)
+
+
+def read_uid(api: Api) -> str | None:
+    """That of `kube-system`. None where RBAC hides it."""
+    try:
+        namespace = api.get(_KUBE_SYSTEM.path, KEY)
+    except ApiError as failure:
+        if failure.cause is Cause.FORBIDDEN:
+            return None
+        raise
+    if not (uid := dig(namespace, "metadata", "uid")):
+        raise ApiError(Cause.FAILED, KEY, f"{api.server} has no `kube-system`, so it is not an API server.")
+    return str(uid)
 
 
 def has_ambient_cluster() -> bool:

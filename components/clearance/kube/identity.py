@@ -3,28 +3,12 @@
 from clearance.core.errors import ClearanceError
 from clearance.core.findings import error, ok, skipped
 from clearance.core.probe import Verdict
-from clearance.core.types import Json, dig
-from clearance.kube.api import Api, ApiError, Cause
-from clearance.kube.connection import KEY
-from clearance.kube.kinds import NAMESPACE
+from clearance.core.types import Json
 
-_KUBE_SYSTEM = NAMESPACE.ref("", "kube-system")
+KEY = "clearance:cluster"
 FIRST_MEMORY = {"format": 2}
 """What a new stack starts with. One from the first release never has it."""
 _CHECK = "cluster.identity"
-
-
-def read_uid(api: Api) -> str | None:
-    """None where RBAC hides it."""
-    try:
-        namespace = api.get(_KUBE_SYSTEM.path, KEY)
-    except ApiError as failure:
-        if failure.cause is Cause.FORBIDDEN:
-            return None
-        raise
-    if not (uid := dig(namespace, "metadata", "uid")):
-        raise ApiError(Cause.FAILED, KEY, f"{api.server} has no `kube-system`, so it is not an API server.")
-    return str(uid)
 
 
 def compare(request: Json, memory: Json) -> Verdict:

@@ -12,9 +12,9 @@ from urllib.parse import urlsplit
 
 import certifi
 
-from clearance.core import seal
 from clearance.core.http import Http, NetworkError, UntrustedTlsError
 from clearance.core.internet import http_for, proxy_for, server_of
+from clearance.core.service import SealedError
 from clearance.core.types import Json, dig
 from clearance.kube.api import Api
 from clearance.kube.jwt import read_jwt
@@ -121,8 +121,8 @@ def check_publication(issuer: Issuer) -> Publication:
         published = _keys(_fetch(_keys_url(issuer, document)))
     except _NotPublishedError as failure:
         return failure.publication
-    except seal.SealedError:
-        return Publication(Reach.UNKNOWN, seal.CAUSE)
+    except SealedError as seal:
+        return Publication(Reach.UNKNOWN, seal.cause)
     wanted, served = set(map(_material, issuer.possible_signers)), set(map(_material, published))
     if served and wanted <= served:
         return Publication(Reach.PUBLIC)

@@ -1,7 +1,7 @@
 """Reads a cluster, each thing once, with few requests. A failed or partial read raises `ApiError`."""
 
-from collections import ChainMap, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,8 +20,12 @@ _MANY_NAMESPACES = 20
 
 @dataclass(frozen=True)
 class Listing:
-    items: list[Json]
+    objects: dict[Ref, Json]
     resource_version: str
+
+    @property
+    def items(self) -> list[Json]:
+        return list(self.objects.values())
 
 
 class Reader:
@@ -48,7 +52,7 @@ class Reader:
             )
             self._lists[key] = listing.items if listing else None
             read_set.note_read(read_set.ReadScope(kind, namespace, labels), self._lists[key] or ())
-            self._objects.update((kind.ref_of(item), item) for item in self._lists[key] or ())
+            self._objects |= (listing.objects if listing else {}) | self._stand_ins
         return self._lists[key]
 
     def find(self, refs: Iterable[Ref], *, mostly: str = "") -> dict[Ref, Json]:
@@ -60,43 +64,44 @@ class Reader:
         if mostly:
             self._fetch_missing(refs, {"fieldSelector": mostly})
         self._fetch_missing(refs, {})
-        known = ChainMap(self._stand_ins, self._objects)
-        return {ref: found for ref in refs if (found := known.get(ref)) is not None}
+        return {ref: found for ref in refs if (found := self._objects.get(ref)) is not None}
 
     def _fetch_missing(self, refs: set[Ref], selectors: Mapping[str, str]) -> None:
-        wanted: dict[Kind, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
-        for ref in refs - self._objects.keys():
-            if _could_exist(ref):
-                wanted[ref.kind][ref.namespace].add(ref.name)
-        for kind, names in sorted(wanted.items()):
-            self._fetch(kind, names, selectors)
+        wanted: dict[Kind, list[Ref]] = defaultdict(list)
+        for ref in filter(_could_exist, refs.difference(self._objects)):
+            wanted[ref.kind].append(ref)
+        for kind in sorted(wanted):
+            self._fetch(kind, wanted[kind], selectors)
 
-    def _fetch(self, kind: Kind, names: dict[str, set[str]], selectors: Mapping[str, str]) -> None:
-        if len(names) > _MANY_NAMESPACES and self._try_list(kind, "", names, selectors):
+    def _fetch(self, kind: Kind, refs: Sequence[Ref], selectors: Mapping[str, str]) -> None:
+        by_namespace = defaultdict(list)
+        for ref in refs:
+            by_namespace[ref.namespace].append(ref)
+        if len(by_namespace) > _MANY_NAMESPACES and self._try_list(kind, "", refs, selectors):
             return
-        for namespace, wanted in sorted(names.items()):
+        for namespace, wanted in sorted(by_namespace.items()):
             # A role that grants `get` on named objects only is enough too.
-            if len(wanted) == 1 or not self._try_list(kind, namespace, {namespace: wanted}, selectors):
-                for ref in (kind.ref(namespace, name) for name in sorted(wanted)):
+            if len(wanted) == 1 or not self._try_list(kind, namespace, wanted, selectors):
+                for ref in sorted(wanted):
                     found = self._objects[ref] = _trimmed(self.api.get(ref.path, str(ref)))
                     read_set.note_read(
                         read_set.ReadScope.of(kind, namespace, [ref]), [found] if found else []
                     )
 
     def _try_list(
-        self, kind: Kind, namespace: str, names: dict[str, set[str]], selectors: Mapping[str, str]
+        self, kind: Kind, namespace: str, refs: Sequence[Ref], selectors: Mapping[str, str]
     ) -> bool:
-        refs = {kind.ref(space, name) for space, wanted in names.items() for name in wanted}
+        absent: dict[Ref, Json | None] = dict.fromkeys(refs)
         try:
-            listing = list_all(self.api, kind, namespace, selectors, keep=refs.__contains__)
+            listing = list_all(self.api, kind, namespace, selectors, keep=absent.__contains__)
         except ApiError as failure:
             if failure.cause is not Cause.FORBIDDEN:
                 raise
             return False
-        found = {kind.ref_of(item): item for item in listing.items} if listing else {}
+        found = listing.objects if listing else {}
         read_set.note_read(read_set.ReadScope.of(kind, namespace, refs), found.values())
         # Only a list without a selector proves that an object is absent.
-        self._objects.update(found if selectors else {ref: found.get(ref) for ref in refs})
+        self._objects |= found if selectors else absent | found
         return True
 
 
@@ -110,14 +115,15 @@ def list_all(
     """Every page of a list. None if the kind is not served."""
     restarts = _LIST_RESTARTS
     while True:
-        items, version = [], None
+        objects, version = {}, None
         try:
             for page in _pages(api, kind, namespace, selectors):
                 version = dig(page, "metadata", "resourceVersion") or ""
                 for item in page["items"] or ():
-                    if keep is None or keep(kind.ref_of(item)):
-                        items.append(
-                            {"apiVersion": kind.api_version, "kind": kind.name} | (_trimmed(item) or {})
+                    ref = kind.ref_of(item)
+                    if keep is None or keep(ref):
+                        objects[ref] = {"apiVersion": kind.api_version, "kind": kind.name} | (
+                            _trimmed(item) or {}
                         )
         except ApiError as failure:
             # 410: the snapshot that the pages came from has expired.
@@ -125,7 +131,7 @@ def list_all(
                 raise
             restarts -= 1
         else:
-            return None if version is None else Listing(items, version)
+            return None if version is None else Listing(objects, version)
 
 
 def list_refs(api: Api, kind: Kind, namespace: str, fields: str) -> list[Ref]:
@@ -155,7 +161,8 @@ def _pages(
 
 def _could_exist(ref: Ref) -> bool:
     """Tenants write references, and the API server answers 400, not 404, to a name such as `a/b`."""
-    is_segment = ref.name not in ("", ".", "..") and not {"/", "%"} & set(ref.name) and len(ref.name) <= 253
+    name = ref.name
+    is_segment = name not in ("", ".", "..") and "/" not in name and "%" not in name and len(name) <= 253
     return is_segment and (not ref.namespace or is_namespace(ref.namespace))
 
 

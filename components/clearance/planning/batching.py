@@ -9,13 +9,14 @@ from typing import Any
 from clearance.core.errors import ClearanceError
 from clearance.core.findings import Finding, error, warning
 from clearance.core.types import Json
-from clearance.core.unknown import digest, is_unknown
+from clearance.core.unknown import UNKNOWN, digest, is_unknown
 from clearance.kube import read_set
 from clearance.kube.api import FIELD_MANAGER, Api, ApiError
 from clearance.kube.kinds import NAMESPACE, Ref
+from clearance.kube.metadata import annotations
 from clearance.planning.claims import ClaimedWrites, marked_manifest
 from clearance.planning.domain import Domain
-from clearance.planning.ownership import REVISION, Owner, contains
+from clearance.planning.ownership import REVISION, Owner
 from clearance.planning.plan import Mode
 from clearance.planning.run import Run
 
@@ -25,6 +26,7 @@ _MOST_FAILURES = 10
 _MOST_CHANGES = 100
 # Without the cluster, there is no telling how many of them would change.
 _MOST_OBJECTS = 300
+_as_text = json.JSONEncoder(sort_keys=True).encode
 
 Due = tuple[Ref, Json]
 
@@ -34,13 +36,14 @@ def due(claimed: ClaimedWrites, owner: Owner) -> list[Due]:
     found = []
     for desired in (desired for desired in claimed.objects if desired.mode is not Mode.RELEASE):
         assert not any(isinstance(other, Ref) for other in desired.after), "a batch has no order"
-        live = claimed.live.get(desired.ref)
-        manifest = marked_manifest(desired, live, owner)
-        text = json.dumps(manifest, sort_keys=True)
+        live, revision = claimed.live.get(desired.ref), {}
         if desired.mode is Mode.WRITE:
             # Without it, a label that is no longer wanted would not count as a difference.
-            manifest["metadata"]["annotations"][REVISION] = digest(text)[:16]
-        if is_unknown(text) or not contains(live, manifest):
+            text = _as_text(desired.body)
+            revision = {REVISION: UNKNOWN if is_unknown(text) else digest(text)[:16]}
+        if desired.ref in claimed.differing or not revision.items() <= annotations(live).items():
+            manifest = marked_manifest(desired, live, owner)
+            manifest["metadata"]["annotations"] |= revision
             found.append((desired.ref, manifest))
     return found
 
@@ -48,11 +51,9 @@ def due(claimed: ClaimedWrites, owner: Owner) -> list[Due]:
 def one_by_one(claimed: ClaimedWrites, domain: Domain[Any], run: Run) -> list[Finding]:
     """A warning if the engine would write many objects, since it saves the whole state for each."""
     most = _MOST_CHANGES if run.reader else _MOST_OBJECTS
-    written = [desired for desired in claimed.objects if desired.mode is Mode.WRITE]
-    if len(written) <= most:
-        return []
-    pairs = ((desired, claimed.live.get(desired.ref)) for desired in written)
-    count = sum(not contains(live, marked_manifest(desired, live, run.owner)) for desired, live in pairs)
+    count = sum(
+        desired.mode is Mode.WRITE and desired.ref in claimed.differing for desired in claimed.objects
+    )
     message = f"This run would write {count:,} objects one by one, and the time grows with their square."
     remedy = "Set `batch: true`." if "batch" in domain.model.model_fields else "Split it over several stacks."
     return [warning(f"{domain.name}.batch", domain.key, message, remedy, breaks=False)] * (count > most)

@@ -1,8 +1,9 @@
 """Writes, after they have met the objects that are in the cluster."""
 
-from collections.abc import Iterable, Set
+from collections import defaultdict
+from collections.abc import Set
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import TypeVar
 
 from clearance.core.findings import Finding, error
@@ -30,15 +31,17 @@ class ClaimedWrites:
     findings: list[Finding] = field(default_factory=list)
     homeless: set[str] = field(default_factory=set)
     """The credentials that cannot be written, since their namespace is not there."""
+    differing: set[Ref] = field(default_factory=set)
+    """The objects that the cluster does not have as we would apply them, with our marks."""
 
     @property
     def writes(self) -> list[DesiredObject | FieldPatch]:
         return [*self.objects, *self.patches]
 
-    @cached_property
-    def outdated(self) -> set[str]:
-        """The keys of the writes whose content the cluster does not have yet."""
-        return {write.key for write in self.writes if not contains(self.live.get(write.ref), _content(write))}
+    def is_outdated(self, write: DesiredObject | FieldPatch) -> bool:
+        """Whether the cluster lacks some of its content. Our marks do not count."""
+        content = write.body if isinstance(write, DesiredObject) else write.fields
+        return not contains(self.live.get(write.ref), content | {"metadata": _metadata(content)})
 
 
 def claim(writes: Writes, run: Run, held: Set[str] = frozenset()) -> ClaimedWrites:
@@ -49,9 +52,14 @@ def claim(writes: Writes, run: Run, held: Set[str] = frozenset()) -> ClaimedWrit
     homeless = _homeless([d for d in new if d.ref.namespace not in writes.namespaces], run, claimed.findings)
     claimed.homeless.update(subject for d in new if d.ref in homeless for subject in d.credentials)
     for desired in (desired for desired in objects if desired.ref not in homeless):
-        kept, refusal = claim_object(desired, claimed.live.get(desired.ref), run.owner)
-        claimed.objects.extend([kept] if kept else [])
-        claimed.findings.extend([_against(desired, refusal)] if refusal else [])
+        live = claimed.live.get(desired.ref)
+        kept, refusal = claim_object(desired, live, run.owner)
+        if refusal:
+            claimed.findings.append(_against(desired, refusal))
+        if kept:
+            claimed.objects.append(kept)
+            if kept.mode is not Mode.RELEASE and not contains(live, marked_manifest(kept, live, run.owner)):
+                claimed.differing.add(kept.ref)
     for patch in (patch for patch in patches if homeless.isdisjoint(patch.after)):
         live = claimed.live.get(patch.ref)
         if patch.mode is not Mode.WRITE:
@@ -79,13 +87,11 @@ def claim_object(
 
 def find_live(refs: list[Ref], run: Run) -> dict[Ref, Json]:
     """Kind by kind, so that one that may not be read hides no other."""
-
-    def find(reader: Reader, refs: Iterable[Ref]) -> dict[Ref, Json]:
-        return reader.find(refs)
-
-    live: dict[Ref, Json] = {}
-    for kind in sorted({ref.kind for ref in refs}):
-        live |= run.read(partial(find, refs=[ref for ref in refs if ref.kind == kind])) or {}
+    by_kind, live = defaultdict(list), dict[Ref, Json]()
+    for ref in refs:
+        by_kind[ref.kind].append(ref)
+    for kind in sorted(by_kind):
+        live |= run.read(partial(Reader.find, refs=by_kind[kind])) or {}
     return live
 
 
@@ -94,8 +100,7 @@ def marked_manifest(desired: DesiredObject, live: Json | None, owner: Owner) -> 
     ref, keys = desired.ref, desired.secret_keys if desired.mode is Mode.WRITE else None
     mark = owner.mark_over(OwnerMark.on(live), exists=live is not None, secret_keys=keys)
     body = _as_it_is(live) if live and desired.mode is Mode.HOLD else desired.body
-    metadata = {key: value for key, value in body.get("metadata", {}).items() if value}
-    metadata |= {"name": ref.name, "annotations": annotations(body) | mark.as_annotations()}
+    metadata = _metadata(body) | {"name": ref.name, "annotations": annotations(body) | mark.as_annotations()}
     if ref.namespace:
         metadata["namespace"] = ref.namespace
     return body | {"apiVersion": ref.kind.api_version, "kind": ref.kind.name, "metadata": metadata}
@@ -127,9 +132,8 @@ def taken_over(claimed: ClaimedWrites, owner: Owner) -> set[str]:
     return {subject for write in claimed.writes if is_adopted(write) for subject in write.credentials}
 
 
-def _content(write: DesiredObject | FieldPatch) -> Json:
-    content = write.body if isinstance(write, DesiredObject) else write.fields
-    return content | {"metadata": {key: value for key, value in content.get("metadata", {}).items() if value}}
+def _metadata(content: Json) -> Json:
+    return {key: value for key, value in content.get("metadata", {}).items() if value}
 
 
 def _unless_held(write: SomeWrite, held: Set[str]) -> SomeWrite:

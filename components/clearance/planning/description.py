@@ -27,16 +27,22 @@ def describe(
 ) -> list[PlanLine]:
     """Redacted."""
     writes: dict[str, list[DesiredObject | FieldPatch]] = defaultdict(list)
-    for write in claimed.writes:
+    for write in (write for write in claimed.writes if write.mode is Mode.WRITE):
         for subject in write.credentials:
             writes[subject].append(write)
+    touched = [*(o for o in claimed.objects if o.ref in claimed.differing), *claimed.patches]
     latest = {record.subject: record for record in reversed(before)}
     granted, former = _labels(remote), _labels(e for record in latest.values() for e in record.remote)
     # The run may no longer know the secret that would mask these.
     hidden = {entry.label for record in before for entry in record.remote if entry.is_secret}
+    concerned = {*held, *granted, *former, *(subject for write in touched for subject in write.credentials)}
     lines = []
-    for credential in (c for c in credentials if c.is_managed):
-        subject, written = credential.subject, [w for w in writes[credential.subject] if w.mode is Mode.WRITE]
+    for credential in credentials:
+        subject, written = credential.subject, writes[credential.subject]
+        if not credential.is_managed or (
+            credential.is_live and not credential.changes and subject not in concerned
+        ):
+            continue
         if subject in held:
             mark, phrases = Mark.HELD, [_why_held(credential)]
         else:
@@ -81,7 +87,7 @@ def _changes(
     yield from credential.changes
     if credential.is_live and not (credential.changes or is_adopted):
         for write, live in own:
-            if write.key in claimed.outdated:
+            if claimed.is_outdated(write):
                 what = "" if write.key == credential.subject else f"{write.ref} is "
                 yield what + ("updated" if live else "created")
 

@@ -162,6 +162,19 @@ def unclaimed(records: Iterable[Record], elsewhere: Set[str]) -> list[Record]:
     return rest
 
 
+def has_news(old: Sequence[Record], new: Sequence[Record]) -> bool:
+    """Forgetting is no change of a ledger, or the run after a removal would have one.
+
+    So its outputs may list more than there is. A place is checked against its mark, but a grant has none. It
+    must not be left in the outputs while the program could declare it again from them.
+    """
+    latest = {record.subject: record for record in reversed(new)}
+    unsettled = {subject for subject, record in latest.items() if not record.is_settled}
+    firsts = {record.subject: record for record in reversed(old)}.values()
+    risky = [*(r for r in old if r.subject in unsettled), *(r for r in firsts if r.is_only_grants)]
+    return not (places_in(new) <= places_in(old) and grants_in(risky) <= grants_in(new))
+
+
 def places_in(records: Iterable[Record]) -> set[str]:
     """All that decides whether one of the places may be removed."""
     return {f"{r.subject} {r.owner} {r.holder} {r.source} {place}" for r in records for place in r.places}
@@ -187,9 +200,9 @@ def encode_records(records: Iterable[Record]) -> str:
 
 def encode_with_digest(records: Iterable[Record]) -> tuple[str, str]:
     """Compressed, since the engine writes the whole state at every step. Equal records have equal digests."""
-    text = json.dumps(wire.to_json(list[Record], list(records)))
-    compared = text.replace('"is_settled": true', '"is_settled": false')
-    return base64.b64encode(zlib.compress(text.encode())).decode(), digest(compared)
+    content = wire.to_bytes(list[Record], list(records))
+    compared = content.replace(b'"is_settled":true', b'"is_settled":false')
+    return base64.b64encode(zlib.compress(content)).decode(), digest(compared.decode())
 
 
 def decode_records(text: str | None) -> list[Record]:

@@ -141,9 +141,8 @@ def contains(live: Any, desired: Any, key: str = "") -> bool:
     if live == desired:
         return True
     if isinstance(desired, dict):
-        return isinstance(live, dict) and (
-            desired.items() <= live.items()
-            or all(contains(live.get(k), value, k) for k, value in desired.items())
+        return isinstance(live, dict) and all(
+            contains(live.get(k), value, k) for k, value in desired.items() if live.get(k) != value
         )
     if isinstance(desired, list | tuple):
         if not isinstance(live, list):

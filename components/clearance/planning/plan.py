@@ -4,11 +4,15 @@ from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import Enum
+from importlib import import_module
+from typing import Annotated
+
+from pydantic import BeforeValidator
 
 from clearance.core.credential import Credential
 from clearance.core.findings import Finding
 from clearance.core.planlines import PlanLine
-from clearance.core.probe import Importable, Probe
+from clearance.core.probe import Probe
 from clearance.core.redaction import Secrets
 from clearance.core.types import Json
 from clearance.kube.api import Api
@@ -65,11 +69,15 @@ class DesiredObject(Write):
         return str(self.ref)
 
 
+def _imported(path: object) -> object:
+    return getattr(import_module(path[0]), path[1]) if isinstance(path, list) else path
+
+
 @dataclass(frozen=True)
 class Edit:
-    """A write that depends on what the object holds at that very moment."""
+    """A write that depends on what the object holds at that very moment. The state names its function."""
 
-    function: Importable[Callable[[Api, Ref, Json, Json, bool], bool]]
+    function: Annotated[Callable[[Api, Ref, Json, Json, bool], bool], BeforeValidator(_imported)]
     """Takes the cluster, the object, the fields, `options` and whether to try only. True if it changes it."""
     options: Json = field(default_factory=dict, repr=False)
 

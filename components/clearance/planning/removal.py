@@ -9,7 +9,7 @@ from clearance.core.errors import ClearanceError
 from clearance.core.findings import Finding, Severity, error, has_error, warning
 from clearance.core.planlines import Mark, PlanLine
 from clearance.core.types import Json
-from clearance.core.waivers import waive
+from clearance.core.waiving import waive
 from clearance.graph.users import users_of
 from clearance.kube.kinds import Ref
 from clearance.planning.claims import ClaimedWrites, find_live

@@ -15,9 +15,9 @@ from clearance.core.planlines import PlanLine
 from clearance.core.redaction import Secrets
 from clearance.core.types import Json, KeyPath, dotted, follow
 from clearance.core.unknown import UNKNOWN, is_unknown
-from clearance.kube import identity
 from clearance.kube.api import ApiError
-from clearance.kube.connection import KEY, Connection, locate_kubeconfig
+from clearance.kube.connection import Connection, locate_kubeconfig, read_uid
+from clearance.kube.identity import KEY
 from clearance.kube.kinds import NAMESPACE as NAMESPACE_KIND
 from clearance.kube.reader import Reader
 from clearance.planning.domain import Domain, load_domain
@@ -139,7 +139,7 @@ def connect(run: Run, config: ClusterConfig) -> tuple[Run, Audit]:
     connection = Connection(locate_kubeconfig(config.kubeconfig, run.project_dir), config.context)
     try:
         api = connection.open()
-        identity.read_uid(api)
+        read_uid(api)
     except ClearanceError as failure:
         return run, Audit(fatal=list(failure.findings))
     answered = ok("cluster.reachable", KEY, f"The API server {api.server} accepts the credential.")

@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from clearance.cluster.ledger_resource import LedgerProvider
-from clearance.cluster.stored import reconnect
+from clearance.cluster.upkeep import reconnect
 from clearance.core.errors import ClearanceError
 from clearance.core.findings import error
 from clearance.core.state import as_secret, export_state, import_state, name_of, revealed

@@ -45,10 +45,11 @@ class Delivery:
     """By namespace and checksum, the workloads that restart when that credential changes."""
 
     def deliver(self, request: WorkloadRequest, *, hold: bool) -> Delivered:
-        on_gke, account = self.pool.type == "gke", request.workload.runs_as
+        on_gke = self.pool.type == "gke"
         delivered = self._annotation(request, hold) if on_gke else self._file(request, hold)
         if request.workload.create_kubernetes_service_account and not on_gke:
-            delivered = replace(delivered, objects=(*delivered.objects, DesiredObject(account, early=True)))
+            account = DesiredObject(request.workload.runs_as, early=True)
+            delivered = replace(delivered, objects=(*delivered.objects, account))
         if request.workload.key not in self.skiperators:
             return delivered
         return replace(
@@ -90,9 +91,10 @@ class Delivery:
 
     def _file(self, request: WorkloadRequest, hold: bool) -> Delivered:
         workload = request.workload
-        live, file = self._live(workload.config_map), federation.credential_file(self.pool, workload)
+        ref, file = workload.config_map, federation.credential_file(self.pool, workload)
+        live = self._live(ref)
         desired = DesiredObject(
-            workload.config_map,
+            ref,
             {"metadata": request.metadata, "data": {FILE_KEY: file}},
             inherited=partial(skiperator.wrote, workload),
         )
@@ -173,8 +175,8 @@ def _ignored(request: WorkloadRequest, ref: Ref) -> Finding:
 
 def _contested(request: WorkloadRequest, desired: DesiredObject, live: Json | None) -> Finding | None:
     """An object has one controller at most, so not even `adopt` can add ours."""
-    ours, theirs = skiperator.controller(desired.body), skiperator.controller(live)
-    if not ours or not theirs or ours["uid"] == theirs["uid"]:
+    ours = skiperator.controller(desired.body) if request.is_tenant else None
+    if not ours or not (theirs := skiperator.controller(live)) or ours["uid"] == theirs["uid"]:
         return None
     message = f"{desired.ref} is controlled by another object, the {theirs['kind']} {theirs['name']}."
     remedy = "Rename one of the two, or delete the ConfigMap."

@@ -1,5 +1,7 @@
 """A workload as a `Credential`: who it is, what it reaches, and how this run changes it."""
 
+from collections.abc import Sequence
+
 from clearance.core.comparison import vanished
 from clearance.core.credential import Credential, Deployed
 from clearance.core.findings import Finding, warning
@@ -13,7 +15,11 @@ _DIRECT = "direct access"
 
 
 def described(
-    request: WorkloadRequest, delivered: Delivered, delivery: Delivery, in_use: str | None
+    request: WorkloadRequest,
+    delivered: Delivered,
+    delivery: Delivery,
+    in_use: str | None,
+    findings: Sequence[Finding],
 ) -> tuple[Credential, list[Finding]]:
     """With a warning if taking it over would give its pods another identity."""
     workload, old = request.workload, delivery.address_in(in_use)
@@ -25,11 +31,7 @@ def described(
         if delivered.is_written and not delivery.is_ours(workload) and not is_unknown(new):
             message = f"Its pods act as {old or 'themselves'} today, and will act as {new or 'themselves'}."
             remedy = "If they still need the old account, name that one before you run `up`."
-            notices.append(
-                warning("gcp.identity-changes", request.subject, message, remedy, breaks=False).at(
-                    *request.path
-                )
-            )
+            notices.append(warning("gcp.identity-changes", request.subject, message, remedy, breaks=False))
     if in_use and federation.is_for_another_pool(in_use, delivery.pool):
         changes.append(f"moves to the pool {delivery.pool.workload_identity_pool}")
     elif in_use and delivered.is_written and (former := federation.fleet_pool_in(in_use)):
@@ -40,11 +42,9 @@ def described(
     if is_rewritten and not changes and not is_unknown(delivered.credential):
         # While there is a change, the ledger remembers the grants that a failed proof has kept.
         changes.append(f"{workload.config_map} is updated")
-    restarts = [
-        f"restarts {ref}"
-        for ref in delivery.followers.get((workload.namespace, federation.checksum(in_use or "")), ())
-        if is_rewritten and changes
-    ]
+    if is_rewritten and changes:
+        followers = delivery.followers.get((workload.namespace, federation.checksum(in_use or "")), ())
+        changes += (f"restarts {ref}" for ref in followers)
     credential = Credential(
         subject=request.subject,
         label=workload.key,
@@ -52,14 +52,15 @@ def described(
         identity=delivered.address or federation.member(delivery.pool, workload.runs_as, direct=True),
         users=(str(workload.runs_as),),
         reach=tuple(f"{r.role} on {kind} {name}" for r in workload.roles for kind, name in r.targets.items()),
+        findings=tuple(map(request.located, (*findings, *delivered.findings))),
         discovered=request.is_tenant,
         source=request.source,
         is_live=in_use is not None,
         is_held=not delivered.is_written,
-        changes=(*changes, *restarts),
+        changes=tuple(changes),
         deployed=_deployed(request, delivery, in_use, old) if in_use is not None and changes else None,
     )
-    return credential, notices
+    return credential, list(map(request.located, notices))
 
 
 def _deployed(request: WorkloadRequest, delivery: Delivery, in_use: str, address: str | None) -> Deployed:

@@ -22,6 +22,8 @@ _ACCOUNTS_URL = "https://iamcredentials.googleapis.com/v1/projects/-/serviceAcco
 _IMPERSONATION_URL = re.compile(rf"{re.escape(_ACCOUNTS_URL)}(.+):generateAccessToken")
 # skiperator writes its file with Go, which escapes these.
 _GO_ESCAPES = {ord(char): f"\\u{ord(char):04x}" for char in "<>&"}
+# Workloads that share an account have the same file.
+_per_file = lru_cache(maxsize=256)
 
 
 def subject(account: Ref) -> str:
@@ -49,7 +51,7 @@ def credential_file(pool: Pool, workload: Workload) -> str:
     return _credential_file(_provider_audience(pool), workload.address, workload.access_token_seconds)
 
 
-@lru_cache(maxsize=256)
+@_per_file
 def _credential_file(audience: str, address: str | None, token_seconds: int | None) -> str:
     content: Json = {"type": "external_account", "audience": audience}
     if address:
@@ -64,6 +66,7 @@ def _credential_file(audience: str, address: str | None, token_seconds: int | No
     return json.dumps(content, separators=(",", ":")).translate(_GO_ESCAPES)
 
 
+@_per_file
 def address_in(file: str) -> str | None:
     """The account that a credential file impersonates."""
     match = _IMPERSONATION_URL.fullmatch(_field(file, "service_account_impersonation_url"))
@@ -77,6 +80,7 @@ def project_number_in(file: str, pool: Pool) -> str | None:
     return match[1] if match else None
 
 
+@_per_file
 def fleet_pool_in(file: str) -> Pool | None:
     """Not validated, since anyone may have written the file."""
     kind, _, rest = _field(file, "audience").partition(":")
@@ -95,8 +99,7 @@ def is_for_another_pool(file: str, pool: Pool) -> bool:
     return bool(audience) and not is_unknown(ours) and not audience.startswith(ours)
 
 
-# Workloads that share an account have the same file.
-@lru_cache(maxsize=256)
+@_per_file
 def _field(file: str, key: str) -> str:
     """Anyone may have written the file."""
     try:
@@ -106,6 +109,7 @@ def _field(file: str, key: str) -> str:
     return value if isinstance(value, str) else ""
 
 
+@_per_file
 def checksum(credential: str) -> str:
     return UNKNOWN if is_unknown(credential) else digest(credential)[:16]
 

@@ -15,12 +15,12 @@ from clearance.kube.kinds import Ref
 
 ACCOUNT = "account"
 _GCLOUD_GROUPS = {
-    ACCOUNT: ("iam", "service-accounts"),
-    "project": ("projects",),
-    "bucket": ("storage", "buckets"),
-    "secret": ("secrets",),
-    "topic": ("pubsub", "topics"),
-    "subscription": ("pubsub", "subscriptions"),
+    ACCOUNT: "iam service-accounts",
+    "project": "projects",
+    "bucket": "storage buckets",
+    "secret": "secrets",
+    "topic": "pubsub topics",
+    "subscription": "pubsub subscriptions",
 }
 
 
@@ -56,11 +56,10 @@ class Grant:
     def command(self) -> str:
         group = _GCLOUD_GROUPS[self.kind]
         target = f"gs://{self.target}" if self.kind == "bucket" else self.target
-        flags = [f"--member={self.member}", f"--role={self.role}"]
-        if group[0] != "pubsub":
-            # Without it, gcloud stops to ask wherever the policy has a condition. Pub/Sub has none.
-            flags.append("--condition=None")
-        return shlex.join(["gcloud", *group, "add-iam-policy-binding", target, *flags])
+        given = shlex.join([target, f"--member={self.member}", f"--role={self.role}"])
+        # Without it, gcloud stops to ask wherever the policy has a condition. Pub/Sub has none.
+        condition = "" if group.startswith("pubsub") else " --condition=None"
+        return f"gcloud {group} add-iam-policy-binding {given}{condition}"
 
 
 @dataclass(frozen=True, order=True)
@@ -84,7 +83,7 @@ class Account:
 
     def command(self) -> str:
         account_id, project = self.id_and_project
-        return shlex.join(["gcloud", *_GCLOUD_GROUPS[ACCOUNT], "create", account_id, f"--project={project}"])
+        return shlex.join(["gcloud", "iam", "service-accounts", "create", account_id, f"--project={project}"])
 
 
 def _resource_name(entry: Grant | Account) -> str | None:

@@ -72,8 +72,13 @@ class WorkloadWrites(Writes):
         return _keys_by_subject(self.remote)
 
 
-def decide(config: WorkloadIdentityConfig, seen: Observed, run: Run, decisions: Decisions) -> WorkloadWrites:
-    declared = [WorkloadRequest.declared(workload, index) for index, workload in enumerate(config.workloads)]
+def decide(
+    config: WorkloadIdentityConfig,
+    declared: Sequence[WorkloadRequest],
+    seen: Observed,
+    run: Run,
+    decisions: Decisions,
+) -> WorkloadWrites:
     _stop_if_grants_would_be_lost(config, seen, [] if run.holds else declared)
     created = frozenset(w.runs_as for w in config.workloads if w.create_kubernetes_service_account)
     theirs = (a.workload.key for a in seen.applications if seen.skiperator_runs and not a.is_dormant)
@@ -113,7 +118,7 @@ def decide(config: WorkloadIdentityConfig, seen: Observed, run: Run, decisions: 
 
 
 def _stop_if_grants_would_be_lost(
-    config: WorkloadIdentityConfig, seen: Observed, declared: list[WorkloadRequest]
+    config: WorkloadIdentityConfig, seen: Observed, declared: Sequence[WorkloadRequest]
 ) -> None:
     """What keeps us from naming a grant cannot be waived."""
     fatal = [
@@ -211,9 +216,9 @@ def _identity(
         still_granted = [entry for entry in earlier if serves(entry, delivered.address)]
         late += () if still_granted else rules.check_in_use(request, delivered, pool)
     in_use = delivery.in_use(workload)
-    credential, notices = described(request, delivered, delivery, in_use)
+    credential, notices = described(request, delivered, delivery, in_use, findings)
     return Identity(
-        credential.with_findings(map(request.located, (*findings, *delivered.findings))),
+        credential,
         workload,
         delivered,
         grants,

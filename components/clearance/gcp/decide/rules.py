@@ -89,7 +89,9 @@ def check_workload(request: WorkloadRequest, pool: Pool, *, verify: bool) -> Ite
 
 def check_grant(request: WorkloadRequest, config: WorkloadIdentityConfig) -> Finding | None:
     """Why the stack cannot let the workload impersonate an account that it names."""
-    known = (address for address in request.addresses if config.manage_iam and not is_unknown(address))
+    if not config.manage_iam:
+        return None
+    known = (address for address in request.addresses if not is_unknown(address))
     return next(filter(None, (_grant_refusal(request, address, config) for address in known)), None)
 
 

@@ -10,7 +10,8 @@ from clearance.core.probe import Probe, Verdict
 from clearance.core.propagation import Attempt, Proof
 from clearance.core.types import Json, KeyPath, dig
 from clearance.core.unknown import digest, is_unknown
-from clearance.core.waivers import Waiver, waive
+from clearance.core.waivers import Waiver
+from clearance.core.waiving import waive
 from clearance.gcp.decide.identities import Identity, WorkloadWrites
 from clearance.gcp.model.config import WorkloadIdentityConfig
 from clearance.gcp.model.pool import Pool

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from clearance.core.findings import Finding
-from clearance.core.types import Json, KeyPath
+from clearance.core.findings import Finding, Location
+from clearance.core.types import Json, KeyPath, amended
 from clearance.gcp.model.config import Workload
 from clearance.kube.kinds import Ref
 
@@ -14,6 +14,8 @@ class WorkloadRequest:
     subject: str
     path: KeyPath = ()
     """Where the stack declares it."""
+    location: Location | None = None
+    """Set if that is in `workloadsFile`."""
     metadata: Json = field(default_factory=dict)
     """For its ConfigMap."""
     findings: tuple[Finding, ...] = ()
@@ -23,10 +25,6 @@ class WorkloadRequest:
     """Of an Application's two accounts, the container's and the proxy's, the one that we only grant."""
     is_paused: bool = False
     """Its Application is ignored, or is being deleted."""
-
-    @classmethod
-    def declared(cls, workload: Workload, index: int) -> "WorkloadRequest":
-        return cls(workload, f"Workload/{workload.key}", ("workloads", index))
 
     @property
     def is_tenant(self) -> bool:
@@ -42,4 +40,4 @@ class WorkloadRequest:
         return self.is_tenant and not self.workload.address and not self.findings
 
     def located(self, finding: Finding) -> Finding:
-        return finding.at(*self.path)
+        return amended(finding, path=self.path, location=self.location)

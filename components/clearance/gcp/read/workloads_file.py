@@ -6,10 +6,11 @@ from pathlib import Path
 from clearance.core.config import parse, valueless
 from clearance.core.errors import ClearanceError
 from clearance.core.findings import Finding, Location, error
-from clearance.core.types import KeyPath, amended, dig, dotted
+from clearance.core.types import KeyPath, dig, dotted
 from clearance.core.yamlfile import Document, load_documents, read_bytes
 from clearance.core.yamlscalars import Dialect
 from clearance.gcp.model.config import KEY, WorkloadIdentityConfig
+from clearance.gcp.read.request import WorkloadRequest
 
 
 class WorkloadsFile:
@@ -27,9 +28,13 @@ class WorkloadsFile:
             return self._document.locate(index - self._first, *rest)
         return None
 
-    def located(self, finding: Finding) -> Finding:
-        location = self.location(finding.path)
-        return amended(finding, location=location) if location else finding
+    def requests(self) -> list[WorkloadRequest]:
+        """For all declared workloads."""
+        return [
+            WorkloadRequest(workload, f"Workload/{workload.key}", path, self.location(path))
+            for index, workload in enumerate(self.config.workloads)
+            for path in [("workloads", index)]
+        ]
 
     def _joined(self, config: WorkloadIdentityConfig, document: Document) -> WorkloadIdentityConfig:
         """Validated as a whole, since some rules span the workloads."""
@@ -44,10 +49,10 @@ class WorkloadsFile:
             ) from None
 
     def _in_file(self, finding: Finding, config: WorkloadIdentityConfig, document: Document) -> Finding:
-        if (found := self.located(finding)).location is None:
+        if (location := self.location(finding.path)) is None:
             return replace(finding, location=document.locate(*_first_repeat(config, document)))
         path = (int(finding.path[1]) - self._first, *finding.path[2:])
-        return replace(found, subject=dotted((document.file, *path)))
+        return replace(finding, subject=dotted((document.file, *path)), location=location)
 
 
 def _first_repeat(config: WorkloadIdentityConfig, document: Document) -> KeyPath:

@@ -9,7 +9,8 @@ from pydantic import AfterValidator, Field
 from clearance.core import clock
 from clearance.core.config import ConfigModel, invalid, suggest
 from clearance.core.findings import Finding, Severity
-from clearance.core.waivers import Waiver, waive
+from clearance.core.waivers import Waiver
+from clearance.core.waiving import waive
 from clearance.spinnaker.model.providers import OTHER_PROVIDERS, PROVIDERS
 
 LAMBDA = "lambda"
