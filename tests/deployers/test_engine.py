@@ -65,6 +65,25 @@ def test_issue_rotate_revoke_and_remove(team, project, batch):
     project.assert_state_is_valid()
 
 
+def test_a_renamed_deployer_is_removed_after_the_rollout(team, project):
+    project.configure(**team.sections())
+    project.up()
+    team.finish_the_rollout()
+    old = team.spinnakers()["kubeconfigContents"]
+    team.entry, team.account = {"name": "store"}, {"kubernetes": {"deployer": "store"}}
+    project.configure(**team.sections())
+
+    assert "another deployer takes over from it" in project.preview().output
+    project.up()
+    project.up_changes_nothing()
+    assert list_pods(old, team.shop) == []
+
+    team.finish_the_rollout()
+    assert "its tokens and its rights" in project.up().output
+    assert team.admin.get(SERVICE_ACCOUNT.ref(team.home, "shop")) is None
+    project.up_changes_nothing()
+
+
 def test_after_lost_state_a_narrower_entry_still_ends_the_wider_rights(team, project):
     team.entry = {"namespaces": [team.shop, team.cd], "role": "admin"}
     project.configure(**team.sections())

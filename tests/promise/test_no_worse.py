@@ -285,6 +285,13 @@ def test_a_new_name_is_no_way_round_the_comparison(api, stack, hub, case):
     assert "-" in {line.mark for line in stack.up(**{key: renamed(working)}).lines}
 
 
+def test_without_fail_on_error_a_doubtful_replacement_is_held_and_fails_no_run(api, stack, hub):
+    stack.up(spinnaker=login(hub, "value-1"))
+    report = stack.up(spinnaker=renamed(login(hub, "wrong", failOnError=False)))
+    assert checks(report.findings) == ["cluster.replacement"]
+    assert list(AccountsFile.of(api.objects[FILES]).accounts) == ["a"]
+
+
 def test_a_waiver_lets_a_doubtful_replacement_through(api, stack, hub):
     stack.up(spinnaker=login(hub, "value-1"))
     waiver = MEANT | {"check": "cluster.replacement", "subject": "account/a"}

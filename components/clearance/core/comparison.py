@@ -40,7 +40,7 @@ def worse(credential: Credential, findings: Sequence[Finding], now: datetime) ->
     message = f"It was not written, because it is worse than the deployed one: {'; '.join(reasons)}."
     remedy = f"Correct it. If you mean it, waive `{WORSE}` for {credential.subject} in clearance:waive."
     finding = error(WORSE, credential.subject, message, remedy)
-    return finding.isolate() if credential.deployed.is_lenient else finding
+    return finding.isolate() if credential.is_lenient else finding
 
 
 def broken(subject: str, failure: Finding, *, has_successor: bool) -> Finding:

@@ -20,8 +20,6 @@ class Deployed:
     expires: datetime | None = None
     losses: tuple[str, ...] = ()
     """How its successor is worse in ways that no finding tells, each as a clause."""
-    is_lenient: bool = False
-    """A worse successor is held without failing the run."""
 
     @property
     def failure(self) -> Finding | None:
@@ -48,6 +46,8 @@ class Credential:
     kind: str
     identity: str = ""
     """Whom it signs in as, or which names it proves."""
+    former_identity: str = ""
+    """That of the deployed one, if this run replaces it with one that `needs` another credential."""
     expires: datetime | None = None
     due: datetime | None = None
     """When a run will next have something to do for it."""
@@ -68,6 +68,8 @@ class Credential:
     """The cluster has some version of it."""
     is_held: bool = False
     """Its domain cannot write it, whatever is waived."""
+    is_lenient: bool = False
+    """If it is worse than what it would replace, it is held without failing the run."""
     has_placeholder: bool = False
     """For a new one whose consumer may fill that in, so that it is no finding."""
     needs: tuple[str, ...] = ()
@@ -95,6 +97,7 @@ class Credential:
             subject=secrets.mask(self.subject),
             label=secrets.mask(self.label),
             identity=secrets.mask(self.identity),
+            former_identity=secrets.mask(self.former_identity),
             users=tuple(map(secrets.mask, self.users)),
             reach=tuple(map(secrets.mask, self.reach)),
             changes=tuple(map(secrets.mask, self.changes)),

@@ -180,6 +180,8 @@ class Obstacle:
     reason: str
     """A clause that can follow "because"."""
     remedy: str
+    is_lenient: bool = False
+    """It holds the credential without failing the run."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 from clearance.core.credential import Credential
@@ -34,6 +35,7 @@ class Removal:
     remedy: str = ""
     check: str = KEPT
     """Any other is an error for a declared credential, whose removal somebody has asked for."""
+    is_lenient: bool = False
 
 
 @dataclass
@@ -95,15 +97,20 @@ class Remover:
             rival := rivals.get(_kind_of(record.subject))
         ):
             obstacle = self._replacement_of(record, *rival)
-        return (
-            Removal(record, False, obstacle.reason, obstacle.remedy, obstacle.check) if obstacle else removal
-        )
+        if obstacle is None:
+            return removal
+        return Removal(record, False, obstacle.reason, obstacle.remedy, obstacle.check, obstacle.is_lenient)
 
     def _replacement_of(self, record: Record, rival: str, doubt: str) -> Obstacle | None:
         [judged] = waive([error(_REPLACEMENT, record.subject, "", "")], self.run.waivers, self.run.now.date())
         remedy = f"Correct that one. If you mean both changes, waive `{_REPLACEMENT}` for {record.subject}."
-        obstacle = Obstacle(_REPLACEMENT, f"{rival} may be meant to replace it, and {doubt}", remedy)
+        reason = f"{rival} may be meant to replace it, and {doubt}"
+        obstacle = Obstacle(_REPLACEMENT, reason, remedy, is_lenient=rival in self._lenient)
         return obstacle if judged.severity is Severity.ERROR else None
+
+    @cached_property
+    def _lenient(self) -> set[str]:
+        return {credential.subject for credential in self.plan.credentials if credential.is_lenient}
 
     def _is_only_released(self, record: Record) -> bool:
         mark_of, reader = marks_in(self.live, self.domain.rules), self.run.reader
@@ -257,4 +264,4 @@ def _why_it_stays(removal: Removal, run: Run) -> Finding:
     if removal.check == KEPT or removal.record.source:
         return warning(KEPT, subject, message, removal.remedy, breaks=False)
     finding = error(removal.check, subject, message, removal.remedy)
-    return finding.isolate() if run.holds else finding
+    return finding.isolate() if run.holds or removal.is_lenient else finding

@@ -72,16 +72,23 @@ def _make(api: Api, deployer: LiveDeployer, owner: Owner) -> None:
 
 
 def stamp(api: Api, deployers: Iterable[LiveDeployer], owner: Owner, now: datetime) -> None:
-    """Notes that each current token is delivered. It also takes back the marks that a failed run has left."""
-    changes: list[tuple[Ref, dict[str, str]]] = []
+    """Notes that each current token is delivered. It also takes back the marks of an end that never came."""
+    changes: list[tuple[Ref, Json]] = []
     for deployer in deployers:
         for token in deployer.tokens:
-            notes = {} if OwnerMark.on(token.manifest) == _mark(owner) else _mark(owner).as_annotations()
+            notes: Json = {tokens.SUPERSEDED: None} if token.superseded else {}
+            if OwnerMark.on(token.manifest) != _mark(owner):
+                notes |= _mark(owner).as_annotations()
             if token is deployer.current and not token.delivered:
                 notes[tokens.DELIVERED] = clock.timestamp(now)
             changes += [(token.ref, notes)] * bool(notes)
     with ThreadPoolExecutor(_AT_ONCE) as pool:
         list(pool.map(lambda change: _annotate(api, *change), changes))
+
+
+def supersede(api: Api, deployers: Iterable[LiveDeployer], now: datetime) -> None:
+    for token in (token for deployer in deployers for token in deployer.tokens):
+        _annotate(api, token.ref, {tokens.SUPERSEDED: clock.timestamp(now)})
 
 
 def ask_for_rotation(api: Api, account: Ref) -> None:

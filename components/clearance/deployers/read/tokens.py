@@ -26,6 +26,8 @@ SETTINGS = "clearance/settings"
 SERIAL, ISSUED, DELIVERED, ROTATE = (
     f"clearance/{key}" for key in ("serial", "issued", "delivered", "rotate")
 )
+SUPERSEDED = "clearance/superseded"
+"""On a token: when a consumer that stays was given another deployer's token in its place."""
 TOKEN_TYPE = "kubernetes.io/service-account-token"
 ACCOUNT_NAME, ACCOUNT_UID = "kubernetes.io/service-account.name", "kubernetes.io/service-account.uid"
 _LAST_USED = "kubernetes.io/legacy-token-last-used"
@@ -62,6 +64,10 @@ class Token:
     @property
     def delivered(self) -> datetime | None:
         return moment(annotations(self.manifest).get(DELIVERED))
+
+    @property
+    def superseded(self) -> datetime | None:
+        return moment(annotations(self.manifest).get(SUPERSEDED))
 
     @property
     def last_used(self) -> str | None:

@@ -34,14 +34,12 @@ class DeployedAccount:
 
     def compared_with(self, successor: Json | None) -> Deployed:
         """`successor` is the new entry, if it could be rendered."""
-        policy = self.review.policy_of(self.account)
         findings = list(rules.defects(self.provider, self._values))
         findings += () if findings else rules.account_rules(self.provider, self._values)
         return Deployed(
             findings=tuple(findings),
             expires=self.description.expires,
             losses=tuple(self._losses(successor)) if successor else (),
-            is_lenient=not policy.fail_on_error,
         )
 
     def job(self) -> Job | None:

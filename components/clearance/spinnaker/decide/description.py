@@ -54,7 +54,12 @@ class Comparison:
         shown = [(successor or {}).get(key) for key in _SHOWN | _NAMED]
         hidden = (deployed.entry.get(key) for key in {*deployed.provider.auth} - _SHOWN - _NAMED)
         self.old_secrets += [value for value in hidden if value in shown]
-        return replace(credential, changes=changes, deployed=deployed.compared_with(successor))
+        return replace(
+            credential,
+            changes=changes,
+            former_identity=old if credential.needs else "",
+            deployed=deployed.compared_with(successor),
+        )
 
 
 def secret_keys(wanted: Writable, secrets: Secrets) -> tuple[str, ...]:
@@ -74,7 +79,7 @@ def account_credentials(
     for account in (account for account in ours if account.source not in displaced):
         wanted, old = writable.get(account.origin.subject), (live or {}).get(account.name)
         credential = _with_description(
-            replace(_described(account, wanted, old), is_managed=live is not None), review
+            replace(_described(account, wanted, old), is_managed=live is not None), account, review
         )
         if old and (wanted is None or credential.changes):
             new = wanted.rendered.entry if wanted else {}
@@ -114,7 +119,7 @@ def service_credentials(
             is_managed=False,
             is_live=account.name in running,
         )
-        inline.append(_with_description(credential, review))
+        inline.append(_with_description(credential, account, review))
         if applied and account.name in running and (old := running[account.name][0]).provider:
             files = _files_of(*running[account.name])
             if (old.entry, files) != (account.entry, _files_of(account, service)):
@@ -152,9 +157,15 @@ def dropped_accounts(
     return [error("spinnaker.erased", own.subject, message, remedy).at("service")], lines
 
 
-def _with_description(credential: Credential, review: Review) -> Credential:
+def _with_description(credential: Credential, account: Account, review: Review) -> Credential:
     found = review.descriptions.get(credential.subject, Description())
-    return replace(credential, identity=found.identity, reach=tuple(found.reach), expires=found.expires)
+    return replace(
+        credential,
+        identity=found.identity,
+        reach=tuple(found.reach),
+        expires=found.expires,
+        is_lenient=not review.policy_of(account).fail_on_error,
+    )
 
 
 def _described(account: Account, wanted: Writable | None, live: LiveAccount | None) -> Credential:
