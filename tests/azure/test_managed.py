@@ -1,9 +1,11 @@
 """A managed identity's grants through whole runs, without the engine: grant, prove, switch, revoke."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
+from clearance.azure import cloud
 from clearance.azure.model import kinds
 from clearance.azure.prove import federation
 from clearance.azure.read.granted import FEDERATION, GRANTED, IDENTITY, ROLE
@@ -266,3 +268,56 @@ def test_a_managed_identity_that_azure_never_made_is_not_guarded(scene, org, mon
                 scene.up(CONTRIBUTOR, resourceGroup=group)
     scene.up(CONTRIBUTOR)
     assert org.identity("capz")["spec"]["clientID"] == CLIENT
+
+
+def test_a_mistyped_adoption_can_be_corrected(scene, org, monkeypatch):
+    plain = {"identities": [org.declared("capz", "WorkloadIdentity")]}
+    scene.stack.up(azure=plain | {"clusters": [scene.blue | {"identity": "capz"}]})
+
+    async def refuse(*_):
+        raise LookupError("ResourceGroupNotFound")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(MemoryExecutor, "provision", refuse)
+        for group in ("rgg", "gr"):
+            with pytest.raises(LookupError):
+                scene.up(CONTRIBUTOR, resourceGroup=group, adopt=True)
+    scene.up(CONTRIBUTOR, adopt=True)
+    spec = scene.stack.state.remote["azure", f"{org.namespace}/capz"].spec
+    assert spec["attempts"] == [["gr", "capz"], ["rgg", "capz"]]
+    assert scene.up(CONTRIBUTOR, adopt=True).lines == []
+
+
+def test_an_adopted_identity_whose_mark_was_removed_is_not_replaced(scene, org, monkeypatch):
+    def in_azure(resource_group_name, **_):
+        return SimpleNamespace(client_id=CLIENT if resource_group_name == "rg" else TENANT)
+
+    async def provision(executor, remote, adopted):
+        for entry in remote:
+            cloud.refuse_a_replacement(entry, None)
+        return await grant(executor, remote, adopted)
+
+    grant = MemoryExecutor.provision
+    monkeypatch.setattr(MemoryExecutor, "provision", provision)
+    monkeypatch.setattr(cloud.managedidentity, "get_user_assigned_identity", in_azure)
+    plain = {"identities": [org.declared("capz", "WorkloadIdentity")]}
+    scene.stack.up(azure=plain | {"clusters": [scene.blue | {"identity": "capz"}]})
+    scene.up(CONTRIBUTOR, adopt=True)
+    ref = kinds.IDENTITY.ref(org.namespace, "capz")
+    org.admin.api.merge_patch(ref.path, str(ref), {"metadata": {"annotations": {GRANTED: None}}})
+    for adopt in (True, False):
+        with pytest.raises(ClearanceError, match="would replace the managed identity"):
+            scene.up(CONTRIBUTOR, resourceGroup="other", adopt=adopt)
+    assert checks(scene.up(READER, adopt=True, others=HOLD).findings) == ["azure.lockout"]
+    assert scene.roles() == ["Contributor", "Reader"]
+
+
+def test_a_narrower_role_must_still_reach_a_peered_network(scene, org):
+    peering = {"remoteVnetName": "shared", "resourceGroup": "hub"}
+    org.cluster(networkSpec={"vnet": {"name": "own", "peerings": [peering]}})
+    scene.up(CONTRIBUTOR)
+    narrow = {"role": "Contributor", "scope": f"{SCOPE}/resourceGroups/blue"}
+    with pytest.raises(ClearanceError, match=r"(?s)azure\.lockout.*virtualNetworkPeerings/write"):
+        scene.up(narrow)
+    hub = f"{SCOPE}/resourceGroups/hub/providers/Microsoft.Network/virtualNetworks/shared"
+    assert checks(scene.up(narrow, {"role": "Network Contributor", "scope": hub}).findings) == []

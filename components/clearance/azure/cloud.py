@@ -6,9 +6,11 @@ from typing import Any
 import pulumi
 from pulumi_azure_native import authorization, managedidentity
 
+from clearance.azure.decide.remote import replacement
 from clearance.azure.model.roles import assignment_guid, definition_id
 from clearance.azure.read.granted import FEDERATION, IDENTITY
 from clearance.cluster.executor import CloudScope
+from clearance.core.errors import ClearanceError
 from clearance.core.types import Json
 from clearance.core.unknown import is_unknown
 from clearance.planning.plan import CloudResource
@@ -16,10 +18,12 @@ from clearance.planning.plan import CloudResource
 
 def register(remote: CloudResource, scope: CloudScope) -> pulumi.CustomResource:
     spec, name, restore = remote.spec, scope.child_name(remote.key), scope.restore
+    lookup = pulumi.InvokeOptions(parent=scope.component)
+    refuse_a_replacement(remote, lookup)
     opts = scope.opts.merge(
         pulumi.ResourceOptions(
             parent=scope.component,
-            import_=_existing(spec, pulumi.InvokeOptions(parent=scope.component)) if spec["adopt"] else None,
+            import_=_existing(spec, lookup) if spec["adopt"] else None,
             # The provider would delete first whatever has a fixed name, and so lock its clusters out.
             delete_before_replace=False if spec.get("is_used", True) else None,
         )
@@ -66,6 +70,22 @@ def register(remote: CloudResource, scope: CloudScope) -> pulumi.CustomResource:
         scope=where.apply(lambda text: text.rstrip("/")),
         opts=opts.merge(own),
     )
+
+
+def refuse_a_replacement(remote: CloudResource, opts: pulumi.InvokeOptions) -> None:
+    """Raises if one of the identities that earlier runs tried to adopt has the client id that is in use."""
+    spec = remote.spec
+    if "attempts" not in spec or is_unknown([spec["group"], spec["owner"]]):
+        return
+
+    def is_in_use(group: str, name: str) -> bool:
+        get = managedidentity.get_user_assigned_identity
+        found = _find(get, resource_group_name=group, resource_name=name, opts=opts)
+        return bool(found and found.client_id.lower() == spec["displaces"].lower())
+
+    # The declared one comes first, since Azure may refuse to answer for a mistyped group.
+    if not is_in_use(spec["group"], spec["owner"]) and any(is_in_use(*each) for each in spec["attempts"]):
+        raise ClearanceError(replacement(remote.credentials[0]))
 
 
 def _existing(spec: Json, opts: pulumi.InvokeOptions) -> str | None:

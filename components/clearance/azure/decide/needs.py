@@ -31,7 +31,7 @@ def needs_of(cluster: AzureCluster) -> tuple[Need, ...]:
     if cluster.ref.kind == AKS:
         own = Need(cluster.resource_group, ("Microsoft.ContainerService/managedClusters/write",))
         return own, *_network(cluster)
-    return _machines(cluster), *_network(cluster), *_private_zone(cluster)
+    return _machines(cluster), *_network(cluster), *_peerings(cluster), *_private_zone(cluster)
 
 
 def _machines(cluster: AzureCluster) -> Need:
@@ -62,6 +62,15 @@ def _network(cluster: AzureCluster) -> Iterator[Need]:
     for name in sorted({subnet.name for subnet in subnets}) or [""]:
         subnet = f"{path}/subnets/{name}" if path and is_azure_name(name) else path
         yield Need(cluster.network_group, (_JOIN_SUBNET,), subnet)
+
+
+def _peerings(cluster: AzureCluster) -> Iterator[Need]:
+    """CAPZ writes each peering at both ends, whoever has made the networks."""
+    vnet = cluster.network
+    actions = (*_writes("virtualNetworks/virtualNetworkPeerings"), f"{_NETWORK}/virtualNetworks/peer/action")
+    ends = [(peer.resource_group or cluster.resource_group, peer.remote_vnet_name) for peer in vnet.peerings]
+    for group, name in [(cluster.network_group, vnet.name), *ends] if ends else ():
+        yield Need(group, actions, _path("virtualNetworks", name))
 
 
 def _manages_network(cluster: AzureCluster) -> bool:

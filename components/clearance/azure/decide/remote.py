@@ -30,7 +30,12 @@ def remote_entries(
     subject, is_used = str(identity.ref), usage.was_used(identity.ref)
     before = seen.in_force(identity.ref, decisions)
     earlier, delivered = decisions.granted_to(subject), seen.delivered(identity.ref, decisions)
-    if is_used and (loss := _loss(identity, seen, before, delivered, is_held=subject in decisions.held)):
+    # Only Azure can tell whether an earlier adoption went through. `azure.cloud` asks it.
+    doubtful = _doubtful(declared, seen.attempts(identity.ref, decisions)) if is_used and before else []
+    compared = before
+    if doubtful and before and identity.granted:
+        compared = before.model_copy(update={"identity": identity.granted.identity})
+    if is_used and (loss := _loss(identity, seen, compared, delivered, is_held=subject in decisions.held)):
         causes = (f for f in decisions.findings if subject in (f.subject, f.credential))
         raise ClearanceError(loss, *(cause for cause in causes if cause.severity is Severity.ERROR))
     entries = []
@@ -40,9 +45,19 @@ def remote_entries(
         entries = [
             replace(e, retain=retain) for e in entries_of(declared, identity.managed, renamed, standing)
         ]
+        if doubtful:
+            entries[0] = replace(entries[0], spec=entries[0].spec | {"attempts": doubtful})
     taken = {key for entry in entries for key in (entry.key, *entry.spec.get("former", ()))}
     held = (entry for entry in earlier if subject in decisions.held and entry.key not in taken)
     return [*entries, *(entry for entry in held if not (before and _is_revoked(entry, before)))]
+
+
+def _doubtful(declared: IdentityConfig, attempts: Sequence[CloudResource]) -> list[list[str]]:
+    """The other groups and names that were tried. A secret one is not looked up, since errors repeat it."""
+    if not (managed := declared.managed_identity) or any(entry.is_secret for entry in attempts):
+        return []
+    places = {(entry.spec["group"], entry.spec["owner"]) for entry in attempts}
+    return sorted(map(list, places - {(managed.resource_group, declared.name_in_azure)}))
 
 
 def _is_revoked(entry: CloudResource, granted: Granted) -> bool:
@@ -75,9 +90,8 @@ def _loss(
     """The engine would carry these out whatever is held, so they stop the run."""
     after = identity.granted
     if before and after and before.identity != after.identity and not is_unknown(after.identity):
-        message = "A new `resourceGroup` or `name` would replace the managed identity, which is in use."
-        remedy = "Declare a second identity, and point the clusters at that."
-    elif before and after and is_held and _overwrites(before, after):
+        return replacement(str(identity.ref))
+    if before and after and is_held and _overwrites(before, after):
         message = (
             "The identity is held, and the change would overwrite a role or federated credential in use."
         )
@@ -90,6 +104,12 @@ def _loss(
     else:
         return None
     return error("azure.lockout", str(identity.ref), message, remedy)
+
+
+def replacement(subject: str) -> Finding:
+    message = "A new `resourceGroup` or `name` would replace the managed identity, which is in use."
+    remedy = "Declare a second identity, and point the clusters at that."
+    return error("azure.lockout", subject, message, remedy)
 
 
 def _overwrites(before: Granted, after: Granted) -> bool:

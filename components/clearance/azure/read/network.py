@@ -15,6 +15,11 @@ class Subnet(Named):
     nat_gateway: Named = Field(default_factory=Named)
 
 
+class Peering(ForeignModel):
+    resource_group: str = ""
+    remote_vnet_name: str = ""
+
+
 class VirtualNetwork(Named):
     resource_group: str = ""
     id: str = ""
@@ -22,6 +27,7 @@ class VirtualNetwork(Named):
     tags: dict[str, str] = Field(default_factory=dict)
     subnet: Subnet = Field(default_factory=Subnet)
     """The one subnet of an AKS cluster."""
+    peerings: tuple[Peering, ...] = ()
 
     @property
     def is_tagged_as_capzs(self) -> bool:

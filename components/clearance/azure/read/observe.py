@@ -48,11 +48,16 @@ class Observed:
 
     def delivered(self, identity: Ref, decisions: Decisions) -> Sequence[CloudResource]:
         """The ledger's entries, unless the identity still has the client id that they were to displace."""
-        entries, client = decisions.granted_to(str(identity)), self.unmarked_client(identity)
-        attempts = (entry.spec for entry in entries if entry.spec["type"] == IDENTITY_IN_AZURE)
+        attempts = self.attempts(identity, decisions)
         # What is adopted may have that same id.
-        is_undelivered = all(spec.get("displaces") == client and not spec["adopt"] for spec in attempts)
-        return () if client and is_undelivered else entries
+        is_undelivered = attempts and not any(entry.spec["adopt"] for entry in attempts)
+        return () if is_undelivered else decisions.granted_to(str(identity))
+
+    def attempts(self, identity: Ref, decisions: Decisions) -> list[CloudResource]:
+        """The ledger's managed identities, if the object shows no trace of any of them."""
+        entries, client = decisions.granted_to(str(identity)), self.unmarked_client(identity)
+        listed = [entry for entry in entries if entry.spec["type"] == IDENTITY_IN_AZURE]
+        return listed if client and all(entry.spec.get("displaces") == client for entry in listed) else []
 
     def unmarked_client(self, identity: Ref) -> str | None:
         live = None if self.granted(identity) else self.spec(identity)
