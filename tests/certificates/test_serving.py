@@ -34,6 +34,7 @@ from tests.certificates.factory import (
     ingress,
     issue,
     only,
+    signed_with_sha1,
     tls_secret,
 )
 from tests.support.sites import site_for
@@ -74,6 +75,19 @@ def test_what_the_router_drops(change, is_dropped):
     assert (DROPPED in faults(checked(route("shop", "web", **inline(LEAF) | change)))) is is_dropped
 
 
+@pytest.mark.parametrize("field", [{"caCertificate": "junk"}, {"caCertificate": LEAF.key_pem}, {"key": DH}])
+def test_the_router_reads_these_fields_without_a_certificate_too(field):
+    assert faults(checked(route("shop", "web", "web.apps.example.com", **field), *router())) == [DROPPED]
+
+
+@pytest.mark.parametrize("field", ["certificate", "caCertificate", "destinationCACertificate"])
+def test_the_router_takes_sha1_only_on_a_root_even_where_no_client_needs_it(field):
+    root, tls = authority("Old Root"), inline(LEAF) | {"termination": "reencrypt"}
+    for old, is_dropped in ((root, False), (authority("Old Intermediate", root), True)):
+        surplus = {field: tls.get(field, "") + signed_with_sha1(old, root).pem}
+        assert (DROPPED in faults(checked(route("shop", "web", **tls | surplus)))) is is_dropped
+
+
 def test_the_router_holds_an_external_certificate_to_the_same_rules():
     external = {"externalCertificate": {"name": "web"}}
     assert faults(checked(route("shop", "web", **external, caCertificate=ROOT.pem), WEB)) == [DROPPED]
@@ -97,6 +111,17 @@ def test_a_route_that_no_router_admits_covers_no_other(statuses, expected):
     late = route("blog", "web", **inline(LEAF))
     late["status"] = {"ingress": [{"routerName": "default", "conditions": [c]} for c in conditions]}
     assert faults(checked(route("shop", "api"), late, *router())) == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"), [("default", []), ("inner", ["error certificate.host Route/api"])]
+)
+def test_a_route_covers_another_only_on_the_same_router(name, expected):
+    def on(router_name, manifest):
+        return manifest | {"status": {"ingress": [{"routerName": router_name}]}}
+
+    routes = on("default", route("shop", "api")), on(name, route("shop", "web", **inline(LEAF)))
+    assert faults(checked(*routes, *router())) == expected
 
 
 def test_sni_chooses_among_all_the_listeners_on_a_port():
@@ -140,6 +165,19 @@ def test_a_gateways_own_listener_comes_before_a_listener_sets(port, expected):
     assert faults(checked(edge, more, WEB, tls_secret("shop", "new"))) == expected
 
 
+def test_a_port_serves_either_plain_text_or_tls():
+    def lost(*manifests):
+        return faults(f for f in checked(*manifests, WEB) if f.check != "certificate.none")
+
+    secure, plain = listener("https", "web", HOST), {"name": "plain", "port": 443, "protocol": "HTTP"}
+    assert lost(gateway_with("shop", secure, plain)) == ["warning gateway.not-attached Gateway/edge"]
+    assert lost(gateway_with("shop", secure, plain | {"protocol": "UDP"})) == []
+    assert lost(gateway_with("shop", secure, **OPEN), listener_set("shop", plain)) == []
+    assert lost(gateway_with("shop", plain, **OPEN), listener_set("shop", secure)) == [
+        "warning gateway.not-attached ListenerSet/more"
+    ]
+
+
 def test_the_older_listener_set_wins_also_when_it_is_checked_as_a_file(cluster):
     more = listener_set("shop", listener("https", "web", HOST))
     old = named(more, "old", creationTimestamp="2020-01-01T00:00:00Z")
@@ -160,6 +198,26 @@ def test_istio_serves_one_server_for_a_host_on_the_same_pods(change, is_dropped)
         istio_gateway("shop", "edge"), late, PODS, WEB, secret_for("shop", "wild", "*.example.com")
     )
     assert faults(findings) == ["warning gateway.not-attached Gateway/late"] * is_dropped
+
+
+@pytest.mark.parametrize(
+    ("first", "is_dropped"),
+    [
+        ({"tls": {"mode": "PASSTHROUGH"}}, True),
+        ({"tls": {"mode": "ISTIO_MUTUAL"}}, True),
+        ({"tls": {"mode": "PASSTHROUGH"}, "hosts": [OTHER]}, False),
+        ({"tls": None, "port": {"number": 443, "protocol": "http"}, "hosts": [OTHER]}, True),
+        ({"tls": {"httpsRedirect": True}, "port": {"number": 80, "protocol": "HTTP"}}, False),
+    ],
+)
+def test_an_istio_server_without_a_secret_takes_its_host_or_port_too(first, is_dropped):
+    edge = istio_gateway("shop", "edge")
+    edge["spec"]["servers"][0] |= first
+    findings = checked(edge, istio_gateway("shop", "late"), PODS, WEB)
+    assert faults(findings) == [
+        "skipped certificate.none Gateway/edge",
+        *["warning gateway.not-attached Gateway/late"] * is_dropped,
+    ]
 
 
 def test_an_istio_gateway_without_a_selector_is_on_every_gateway():

@@ -69,6 +69,7 @@ class Coverage:
         if use.certificates:
             return [use]
         peers = [peer for host in use.hosts for peer in self._listing.get((use.pool, host), ())]
+        peers = [peer for peer in peers if use.routers & peer.routers or not (use.routers and peer.routers)]
         return [*(other for other in use.closure() if not other.only_routes), *filter(_has_own, peers)]
 
     def _names_of(self, use: Use) -> dict[str, Sequence[str]]:

@@ -19,8 +19,8 @@ _IN_AUTHORITY = {*_IN_CERTIFICATE, *(f"{kind}PUBLIC KEY" for kind in ("", "RSA "
 
 
 def judge_pair(route: Ref, certificate: Part, key: Part, authority: Part | None) -> Iterator[Finding]:
-    yield from judge_blocks(route, certificate, _IN_CERTIFICATE)
-    yield from judge_blocks(route, key, _IN_KEY)
+    yield from _judge_blocks(route, certificate, _IN_CERTIFICATE)
+    yield from _judge_blocks(route, key, _IN_KEY)
     if (leaf := next(iter(certificates_in(certificate.content)), None)) is None:
         return
     if not isinstance(leaf.public_key, rsa.RSAPublicKey | ec.EllipticCurvePublicKey):
@@ -32,10 +32,23 @@ def judge_pair(route: Ref, certificate: Part, key: Part, authority: Part | None)
         yield error(INVALID, str(route), message, "Put the intermediates there, or remove that field.")
 
 
-def judge_blocks(route: Ref, part: Part, allowed: Collection[str] = _IN_AUTHORITY) -> Iterator[Finding]:
+def judge_extra(route: Ref, part: Part, *, needs_certificate: bool = False) -> Iterator[Finding]:
+    """A field that the router reads even if it has no use for it."""
+    yield from _judge_blocks(route, part, _IN_AUTHORITY)
+    if needs_certificate and not certificates_in(part.content):
+        message = f"The router drops a Route that has no readable certificate in {part.name}."
+        yield error(INVALID, str(route), message, "Put the CA there in PEM, or remove that field.")
+
+
+def _judge_blocks(route: Ref, part: Part, allowed: Collection[str]) -> Iterator[Finding]:
     if label := next((b.label for b in pem.read(part.content).blocks if b.label not in allowed), None):
         message = f"The router drops a Route that has a block of the type {label} in {part.name}."
         yield error(INVALID, str(route), message, "Remove that block.")
+    if weak := next(
+        (c for c in certificates_in(part.content) if c.broken_hash and c.issuer != c.subject), None
+    ):
+        message = f"The router drops it, since {weak.title} in {part.name} is signed with {weak.broken_hash}."
+        yield error(INVALID, str(route), message, "Remove that certificate, or have it reissued.")
 
 
 def _vouches(authority: Certificate, leaf: Certificate) -> bool:

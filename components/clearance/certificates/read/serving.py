@@ -12,23 +12,31 @@ _ANY_HOST = "*"
 
 
 def first_come(uses: Iterable[Use]) -> Iterator[Use]:
-    """The uses of one proxy, in its order. It drops one whose host an earlier one has on that port."""
+    """The uses of one proxy, in its order. It drops one whose host or whole port an earlier one has."""
     holders: dict[tuple[str, str], Use] = {}
+    openers: dict[str, Use] = {}
     for use in uses:
+        first = openers.setdefault(use.port, use)
         claims = [(use.port, host) for host in use.hosts or [_ANY_HOST]]
-        if taken := next((claim for claim in claims if claim in holders), None):
-            first = holders[taken]
-            message = (
-                f"{use.place} is not served. {first.place} of {first.owner} comes first, "
-                f"and has the host {taken[1]} on port {use.port} too."
+        taken = next((claim for claim in claims if claim in holders), None)
+        if use.is_plain:
+            yield use
+        elif first.is_plain:
+            yield _dropped(
+                use, first, f"uses port {use.port} without TLS", "Give one of the two another port."
             )
-            finding = warning(
-                NOT_ATTACHED, str(use.owner), message, "Keep that host in only one of the two.", breaks=True
-            )
-            yield replace(use, is_served=False, findings=(*use.findings, finding))
+        elif taken:
+            cause = f"has the host {taken[1]} on port {use.port} too"
+            yield _dropped(use, holders[taken], cause, "Keep that host in only one of the two.")
         else:
             holders |= dict.fromkeys(claims, use)
             yield use
+
+
+def _dropped(use: Use, first: Use, cause: str, remedy: str) -> Use:
+    message = f"{use.place} is not served. {first.place} of {first.owner} comes first, and {cause}."
+    finding = warning(NOT_ATTACHED, str(use.owner), message, remedy, breaks=True)
+    return replace(use, is_served=False, findings=(*use.findings, finding))
 
 
 class Sni:

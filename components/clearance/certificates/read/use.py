@@ -44,6 +44,8 @@ class Use:
     hosts: tuple[str, ...] = ()
     port: str = ""
     """Where the source lets the user choose one."""
+    is_plain: bool = False
+    """It has no TLS, and only matters because it takes the port."""
     is_served: bool = True
     """False if the controller drops it, so that no client gets its certificate."""
     demand: Demand = Demand.WHOLE
@@ -57,6 +59,8 @@ class Use:
     """Other uses whose certificates serve these hosts, such as a controller's default."""
     pool: str = ""
     """In one pool, a use that has a certificate for a host serves it for those that have none."""
+    routers: frozenset[str] = frozenset()
+    """OpenShift's routers that have admitted it. Empty if that is not known."""
     backend_ca: Part | None = None
     """What the controller verifies the backend with."""
 

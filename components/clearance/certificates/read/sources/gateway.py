@@ -31,12 +31,18 @@ class Proxy:
     """The TLS listeners of a Gateway and its ListenerSets, which share its ports."""
 
     def __init__(self, members: Mapping[Ref, Json]) -> None:
-        claims = [listener for owner, manifest in members.items() for listener in _listeners(owner, manifest)]
+        # Within one object no listener wins a conflict, so a plain one spoils the port wherever it stands.
+        claims = [
+            listener
+            for owner, manifest in members.items()
+            for listener in sorted(_listeners(owner, manifest), key=lambda each: not each.use.is_plain)
+        ]
         self.listeners: dict[Ref, list[Listener]] = {owner: [] for owner in members}
         by_port = defaultdict(list)
         for claim, use in zip(claims, first_come(claim.use for claim in claims), strict=True):
-            self.listeners[use.owner].append(Listener(claim.spec, use))
-            by_port[use.port].append(use)
+            if not use.is_plain:
+                self.listeners[use.owner].append(Listener(claim.spec, use))
+                by_port[use.port].append(use)
         self.ports = {port: Sni(uses) for port, uses in by_port.items()}
 
 
@@ -78,7 +84,9 @@ def _listener_sets(objects: Objects) -> dict[Ref, dict[Ref, Json]]:
 
 def _listeners(owner: Ref, manifest: Json) -> Iterator[Listener]:
     for index, spec in enumerate(items_at(manifest, "spec", "listeners")):
-        if not (dig(spec, "tls") or text_at(spec, "protocol") in ("HTTPS", "TLS")):
+        protocol = text_at(spec, "protocol")
+        is_plain = not (dig(spec, "tls") or protocol in ("HTTPS", "TLS"))
+        if is_plain and protocol not in ("HTTP", "TCP"):
             continue
         name, hosts = text_at(spec, "name"), hosts_in([dig(spec, "hostname")])
         use = Use(
@@ -87,10 +95,11 @@ def _listeners(owner: Ref, manifest: Json) -> Iterator[Listener]:
             path=("spec", "listeners", index),
             hosts=hosts,
             port=text_at(spec, "port"),
+            is_plain=is_plain,
             demand=Demand.PART,
             is_listener=True,
         )
-        if _ends_tls(spec):
+        if _ends_tls(spec) and not is_plain:
             secrets, findings = _references(owner, use.place, spec)
             asks = cert_manager.is_annotated(manifest) and not cert_manager.ignores(manifest, name)
             use = replace(

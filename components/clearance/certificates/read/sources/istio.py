@@ -41,15 +41,26 @@ def _uses(owner: Ref, _manifest: Json, objects: Objects) -> Iterable[Use]:
 def _merged(objects: Objects) -> dict[Ref, dict[Use, None]]:
     """Each gateway pod gets the servers of all the Gateways that select it. By Gateway."""
     by_pods: dict[Hashable, list[Use]] = defaultdict(list)
-    for owner, manifest in objects.oldest_first(ISTIO_GATEWAY):
+    gateways, checked = list(objects.oldest_first(ISTIO_GATEWAY)), set()
+    servers = (server for _, manifest in gateways for server in items_at(manifest, "spec", "servers"))
+    ports = {text_at(s, "port", "number") for s in servers if text_at(s, "tls", "mode") in _ENDS_TLS}
+    for owner, manifest in gateways:
         selector = _labels(manifest, "spec", "selector")
         for index, server in enumerate(items_at(manifest, "spec", "servers")):
-            if text_at(server, "tls", "mode") in _ENDS_TLS and not _is_plain(server):
-                for pods, use in _on_pods(_server(owner, index, server), server, selector, objects):
-                    by_pods[pods or selector, text_at(server, "bind")].append(use)
+            use, bind = _server(owner, index, server), text_at(server, "bind")
+            if text_at(server, "tls", "mode") in _ENDS_TLS and not use.is_plain:
+                checked.add((owner, use.path))
+                for pods, served in _on_pods(use, server, selector, objects):
+                    by_pods[pods or selector, bind].append(served)
+            elif use.port in ports:
+                # It has no Secret to check, but takes its hosts or its port from later servers.
+                selected: Sequence[Hashable] = objects.once(_selected, selector)
+                for each in selected or [selector]:
+                    by_pods[each, bind].append(use)
     merged: dict[Ref, dict[Use, None]] = defaultdict(dict)
     for use in chain.from_iterable(map(first_come, by_pods.values())):
-        merged[use.owner][use] = None
+        if (use.owner, use.path) in checked:
+            merged[use.owner][use] = None
     return merged
 
 
@@ -63,6 +74,7 @@ def _server(owner: Ref, index: int, server: Any) -> Use:
         path=("spec", "servers", index),
         hosts=hosts_in(host for host in hosts if host != "*"),
         port=text_at(server, "port", "number"),
+        is_plain=_is_plain(server) or not isinstance(dig(server, "tls"), dict),
         demand=Demand.PART,
         loading=Loading(preferred_keys=("cert", "key")),
         other_type=None,

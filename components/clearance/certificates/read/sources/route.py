@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from clearance.certificates.read.router import INVALID, judge_blocks, judge_pair
+from clearance.certificates.read.router import INVALID, judge_extra, judge_pair
 from clearance.certificates.read.sources.ingress_controller import (
     INGRESS_CONTROLLER,
     OPERATOR_NAMESPACE,
@@ -39,7 +39,9 @@ def _uses(owner: Ref, manifest: Json, objects: Objects) -> Iterator[Use]:
     conflicts, is_refused = list(_conflicts(owner, tls)), _is_refused_by_all(manifest)
     faults = (*conflicts, *_rejections(owner, manifest, is_refused))
     use = Use(owner=owner, place="`spec.tls`", path=("spec", "tls"), pool=ROUTE.name, findings=faults)
-    use = replace(use, is_served=not (conflicts or is_refused))
+    admitting = (entry for entry in items_at(manifest, "status", "ingress") if _refusal(entry) is None)
+    routers = frozenset(text_at(entry, "routerName") for entry in admitting)
+    use = replace(use, is_served=not (conflicts or is_refused), routers=routers)
     termination = text_at(tls, "termination")
     if termination == "reencrypt":
         use = replace(use, backend_ca=_part(tls, _DESTINATION_CA))
@@ -129,10 +131,10 @@ def _conflicts(owner: Ref, tls: Any) -> Iterator[Finding]:
     if (policy := text_at(tls, _POLICY)) and policy not in policies:
         message = f"OpenShift refuses `{_POLICY}: {policy}` with the termination `{termination}`."
         yield error(INVALID, str(owner), message, f"Write one of {', '.join(policies)}.")
-    authority = _part(tls, "caCertificate")
-    for part in filter(None, (authority, _part(tls, _DESTINATION_CA))):
-        yield from judge_blocks(owner, part)
-    if certificate := _part(tls, "certificate"):
+    certificate, authority = _part(tls, "certificate"), _part(tls, "caCertificate")
+    for part in filter(None, (authority, _part(tls, _DESTINATION_CA), None if certificate else _key(tls))):
+        yield from judge_extra(owner, part, needs_certificate=part is authority and not certificate)
+    if certificate:
         yield from judge_pair(owner, certificate, _key(tls), authority)
 
 
