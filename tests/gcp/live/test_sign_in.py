@@ -244,3 +244,20 @@ def test_a_legacy_role_does_not_pass_for_a_wider_one(attempt, google, has, wants
     google.grant("buckets/acme-photos", f"roles/storage.{has}", f"serviceAccount:{CART}")
     refused = only(attempt(roles=[{"role": f"roles/storage.{wants}", "bucket": "acme-photos"}]))
     assert f"It lacks storage.{lacks} on" in refused.message
+
+
+@pytest.mark.parametrize(
+    ("role", "weaker_has"),
+    [
+        ("storage.admin", "storage.buckets.setIamPolicy"),
+        ("storage.legacyBucketWriter", "storage.objects.create"),
+        ("storage.legacyBucketReader", "storage.buckets.get"),
+        ("aiplatform.user", "aiplatform.endpoints.predict"),
+        ("bigquery.user", "bigquery.datasets.create"),
+        ("cloudkms.cryptoKeyEncrypterDecrypter", "cloudkms.cryptoKeyVersions.useToDecrypt"),
+        ("secretmanager.admin", "secretmanager.secrets.setIamPolicy"),
+        ("viewer", "resourcemanager.projects.get"),
+    ],
+)
+def test_a_roles_samples_go_beyond_what_a_weaker_role_has(role, weaker_has):
+    assert set(sample_permissions(f"roles/{role}", "project")) > {weaker_has}
