@@ -222,3 +222,35 @@ def test_ten_changes_with_a_warning_each_fit_in_thirty_lines():
     assert (len(lines), lines[-1]) == (24, "dev  changed  10 added  0 errors, 10 warnings, 1 skipped")
     assert len({line.index("It ends") for line in lines if "It ends" in line}) == 1
     assert [text in run.text(verbose=True) for text in ("create Lock lock", "Not tried.")] == [True, True]
+
+
+def test_a_run_that_fails_without_a_finding_counts_an_error():
+    failed = outcome("a", succeeded=False)
+    failed = replace(failed, result=replace(failed.result, errors=["the stack is locked"]))
+    assert FleetRun("up", [failed]).text().endswith("1 error, 0 warnings, 0 skipped")
+
+
+@pytest.mark.trial
+def test_a_slow_run_is_announced_before_its_writes_and_all_sections_count(project, namespace):
+    deployers = [{"name": f"team-{index}", "namespaces": [namespace]} for index in range(6)]
+    project.configure(
+        deployers={"namespace": f"{namespace}-tokens", "accounts": deployers},
+        gcp=gcp(namespace, *(f"workload-{index}" for index in range(90))),
+    )
+    progress = project.run("clearance", "fleet", "up", "test").output.partition("test: up started")[2]
+    assert "writes at least 102 objects one by one" in progress.partition("test: changed after")[0]
+
+    write_stack(project, "absent")
+    assert (
+        "Run `pulumi stack init absent`"
+        in project.run("clearance", "fleet", "up", "absent", fails=True).stdout
+    )
+
+
+@pytest.mark.trial
+def test_plain_pulumi_shows_a_finding_once_beside_the_stacks_outputs(project, namespace):
+    section = gcp(namespace, "cart")
+    del section["workloads"][0]["serviceAccount"]
+    project.configure(gcp=section)
+    for run in (project.preview, project.up, project.preview):
+        assert run("--diff", "--suppress-outputs").output.count("this stack gives it no access") == 1

@@ -153,9 +153,10 @@ def test_a_long_plan_counts_its_additions_and_lists_the_rest():
     added = [PlanLine(Mark.ADDED, f"shop/w{index}", "new") for index in range(50)]
     assert len(render_plan(added).splitlines()) == 50
     assert render_plan([PlanLine(Mark.REMOVED, "shop/old\x1b", "gone"), *added]).splitlines() == [
-        "+ 50 new credentials",
+        "+ 50 new credentials (`clearance fleet preview --verbose` lists them)",
         "- shop/old\\x1b   gone",
     ]
+    assert len(render_plan([PlanLine(Mark.REMOVED, "old", "gone"), *added], whole=True).splitlines()) == 51
 
 
 def test_differences_name_what_a_reviewer_must_see():

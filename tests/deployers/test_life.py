@@ -202,6 +202,12 @@ def test_a_server_that_cannot_be_reached_does_not_replace_one_that_can(team, fir
     assert team.value("kubeconfig", "config") == kubeconfig
 
 
+def test_a_missing_namespace_is_one_error(team):
+    team.entry = {"namespaces": ["shpo"], "argocd": None, "secret": None}
+    findings = team.up(spinnaker=None, cluster=HOLD).findings
+    assert [f.subject for f in findings if f.severity == "error"] == ["deployer/shop"]
+
+
 def test_one_deployers_dead_token_does_not_condemn_the_server_for_the_others(admin):
     address = admin.api.access.cluster
     other_name = address | {"server": address["server"].replace("127.0.0.1", "localhost")}

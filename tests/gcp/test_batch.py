@@ -100,6 +100,9 @@ def test_only_a_run_that_would_write_many_objects_one_by_one_is_warned():
     stack = SimulatedStack(MemoryApi([manifest("v1", "Namespace", "", "shop")]))
     section = gcp("shop", *(f"workload-{index}" for index in range(101)))
     assert (is_warned(), is_warned(batch=True)) == (True, False)
+    stack.up(gcp=section | {"batch": True})
+    assert (is_warned(), is_warned(batch=True)) == (True, False)
+    stack = SimulatedStack(MemoryApi([manifest("v1", "Namespace", "", "shop")]))
     stack.up(gcp=section)
     assert not is_warned()
 

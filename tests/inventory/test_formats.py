@@ -172,3 +172,11 @@ def test_the_report_in_a_browser(tmp_path):
         assert '<b id="bold">$rows</b>' in page.inner_text("tbody b")
         assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
     assert (requests, complaints) == ([(tmp_path / name).as_uri() for name in ("fleet.html", "odd.html")], [])
+
+
+def test_a_skipped_verdict_comes_with_its_reason():
+    untried = [
+        entry(name, findings=[skipped("credential.untried", name, "It runs a command.")]) for name in "ab"
+    ]
+    text = render(inventory_of(ClusterView("oslo", "https://oslo.example.com", untried)), "text")
+    assert "skipped [credential.untried] a, b: It runs a command." in text

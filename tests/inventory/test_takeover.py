@@ -46,7 +46,8 @@ def take_over(estate, folder, **env):
     text = (folder / "stacks/Pulumi.dev.yaml").read_text()
     assert [form for each in estate.secrets for form in spellings(each) if form in text + result.output] == []
     sections = {key.partition(":")[2]: value for key, value in yaml.safe_load(text)["config"].items()}
-    return sections, dict(re.findall(r"(?m)^(\S+)\n +warning \[init.left-out\] (.*)", result.stdout))
+    groups = re.findall(r"(?m)^(\S.*)\n +warning \[init.left-out\] (.*)", result.stdout)
+    return sections, {subject: why for subjects, why in groups for subject in subjects.split(", ")}
 
 
 def stack_on(estate):

@@ -69,6 +69,17 @@ def test_a_built_in_transformer_fetches_nothing(put, listed):
     assert (server.requests, "may fetch a URL" in messages) == ([], True)
 
 
+def test_a_fault_in_a_base_is_one_finding_that_names_its_overlays(put):
+    put(
+        "base/kustomization.yaml",
+        {"resources": [put("base/cart.yaml", CART)[5:], put("base/db.yaml", WRONG)[5:]]},
+    )
+    for name in "abcdefg":
+        put(f"{name}/kustomization.yaml", {"resources": ["../base"]})
+    [finding] = errors(".")
+    assert finding["message"].endswith("This is in the overlays a, b, c, d, e and 2 more.")
+
+
 def test_each_overlay_is_a_world_of_its_own_and_leads_back_to_the_source(put):
     put("base/cart.yaml", CART)
     put("base/kustomization.yaml", {"resources": ["cart.yaml"]})

@@ -60,6 +60,9 @@ class MemoryExecutor:
     def announce(self, keys):
         pass
 
+    def count_steps(self, count):
+        return 0
+
     def forewarn(self, notices):
         pass
 

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from enum import StrEnum
 from fnmatch import fnmatchcase
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -47,6 +48,8 @@ class Progress:
     """Override what you want to hear of. The calls come from several threads."""
 
     def started(self, stack: str) -> None: ...
+
+    def warned(self, stack: str, text: str) -> None: ...
 
     def changed(self, stack: str, change: Change) -> None: ...
 
@@ -109,7 +112,9 @@ def run_fleet(
             return
         listener.started(stack.name)
         method: Callable[..., Result] = getattr(stack, operation)
-        result = method(refresh=refresh, on_change=lambda change: listener.changed(stack.name, change))
+        if operation == "up":
+            method = partial(method, on_warning=partial(listener.warned, stack.name))
+        result = method(refresh=refresh, on_change=partial(listener.changed, stack.name))
         outcomes[stack.name] = Outcome(
             stack.name, result, result.seconds, list(filter(fails, result.findings))
         )

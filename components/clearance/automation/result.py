@@ -8,6 +8,7 @@ from typing import Any
 from pulumi import automation
 
 from clearance.automation import sdk
+from clearance.cluster.check import FOREWARNING
 from clearance.cluster.inputs import map_leaves
 from clearance.core.credential import Credential
 from clearance.core.findings import Finding, has_error
@@ -79,17 +80,25 @@ class Result:
         )
 
 
+OnChange = Callable[[Change], object] | None
+OnWarning = Callable[[str], object] | None
+
+
 class Recorder:
-    def __init__(self, on_change: Callable[[Change], object] | None, *, is_refresh: bool) -> None:
+    def __init__(self, on_change: OnChange, on_warning: OnWarning, *, is_refresh: bool) -> None:
         self.changes: dict[str, Change] = {}
         self.errors: list[str] = []
         self.outputs: dict[str, Any] = {}
-        self._on_change, self._is_refresh = on_change, is_refresh
+        self._on_change, self._on_warning, self._is_refresh = on_change, on_warning, is_refresh
         self._refreshing: set[str] = set()
 
     def __call__(self, event: automation.EngineEvent) -> None:
         if event.diagnostic_event and event.diagnostic_event.severity == "error":
             self.errors.append(event.diagnostic_event.message.strip().removeprefix("error: "))
+        elif event.diagnostic_event and event.diagnostic_event.severity == "warning" and self._on_warning:
+            heading, _, text = event.diagnostic_event.message.strip().partition("\n")
+            if heading == FOREWARNING:
+                self._on_warning(text)
         elif event.resource_pre_event:
             self._begin(event.resource_pre_event.metadata)
         elif event.res_outputs_event:

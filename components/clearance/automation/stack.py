@@ -14,7 +14,7 @@ from pydantic import BaseModel
 from clearance.automation.change_feed import ChangeFeed
 from clearance.automation.engine import Engine, EngineError
 from clearance.automation.projects import FolderSource, MemorySource, export_state
-from clearance.automation.result import Change, Recorder, Result
+from clearance.automation.result import OnChange, OnWarning, Recorder, Result
 from clearance.automation.sdk import Workspace
 from clearance.automation.values import Values
 from clearance.core import journal, named_files, sealing, wire
@@ -28,7 +28,6 @@ from clearance.kube.read_set import ReadSet, replay_access
 from clearance.stack.config import NAMESPACE
 
 Operation = Literal["preview", "up", "refresh", "destroy"]
-OnChange = Callable[[Change], object] | None
 Section = BaseModel | Mapping[str, Any] | None
 
 
@@ -100,8 +99,11 @@ class Stack:
     def preview(self, *, refresh: bool = False, on_change: OnChange = None) -> Result:
         return self._run("preview", on_change, refresh=refresh)
 
-    def up(self, *, refresh: bool = False, on_change: OnChange = None) -> Result:
-        return self._run("up", on_change, refresh=refresh)
+    def up(
+        self, *, refresh: bool = False, on_change: OnChange = None, on_warning: OnWarning = None
+    ) -> Result:
+        """`on_warning` is told, before the writes, if they will be slow."""
+        return self._run("up", on_change, on_warning, refresh=refresh)
 
     def refresh(self, *, on_change: OnChange = None) -> Result:
         return self._run("refresh", on_change)
@@ -117,10 +119,7 @@ class Stack:
         except EngineError as failure:
             if not failure.is_stack_missing:
                 raise failure.refusal() from None
-            remedy = f"Run `pulumi stack init {self.name}`, or log in to the backend that has it."
-            raise ClearanceError(
-                error("config.unknown-stack", f"stack/{self.name}", "The backend has no such stack.", remedy)
-            ) from None
+            raise self._unknown() from None
 
     def interrupt(self) -> None:
         """From any thread: the engine finishes its steps and saves its state, and no further run starts."""
@@ -136,8 +135,16 @@ class Stack:
         """The stack's own, and those that the last run read or looked for."""
         return self._source.files(self.name) | self._files_read
 
-    def _run(self, operation: Operation, on_change: OnChange, **options: bool) -> Result:
-        recorder = Recorder(on_change, is_refresh=operation == "refresh")
+    def _unknown(self) -> ClearanceError:
+        remedy = f"Run `pulumi stack init {self.name}`, or log in to the backend that has it."
+        return ClearanceError(
+            error("config.unknown-stack", f"stack/{self.name}", "The backend has no such stack.", remedy)
+        )
+
+    def _run(
+        self, operation: Operation, on_change: OnChange, on_warning: OnWarning = None, **options: bool
+    ) -> Result:
+        recorder = Recorder(on_change, on_warning, is_refresh=operation == "refresh")
         failure: Exception | None = None
         log, outputs, key, start = "", {}, sealing.new_key(), time.monotonic()
         with TemporaryDirectory(prefix="clearance-") as private:
@@ -151,6 +158,8 @@ class Stack:
                     outputs = recorder.outputs if operation == "preview" else _stored_outputs(stack)
             except (EngineError, ClearanceError) as problem:
                 failure = problem
+            if isinstance(failure, EngineError) and failure.is_stack_missing:
+                failure = self._unknown()
             self._access, self._files_read = replay_access(notes, key), named_files.replay(notes, key)
             plan = in_order(wire.from_json(list[PlanLine], journal.replay(notes, "plan")))
             written = {entry["name"] for entry in journal.replay(notes, "done")}

@@ -64,6 +64,9 @@ class _Display(Progress):
         if self._live.disable:
             self._live.console.print(line)
 
+    def warned(self, stack: str, text: str) -> None:
+        self._live.console.print("\n".join(map(printable, f"{stack}: {text}".splitlines())))
+
     def changed(self, stack: str, change: Change) -> None:
         self._changes[stack] += 1
         line = f"{stack}: change {self._changes[stack]}, {change.operation} {change.kind} {change.name}"

@@ -70,7 +70,7 @@ class FleetRun:
 def _details(outcome: Outcome, verbose: bool) -> str:
     if (result := outcome.result) is None:
         return ""
-    lines = [*run_report.plan(result), *(run_report.steps(result) if verbose else ())]
+    lines = [*run_report.plan(result, whole=verbose), *(run_report.steps(result) if verbose else ())]
     if result.succeeded and outcome.breaches:
         checks = ", ".join(sorted({finding.check for finding in outcome.breaches}))
         lines.append(printable(f"The run went through, but --fail-on counts {checks}."))
@@ -98,6 +98,7 @@ def _row(outcome: Outcome) -> list[str]:
     if outcome.result is None:
         return [outcome.stack, outcome.status, "", "", "", ""]
     severities = [finding.severity for finding in outcome.result.findings]
+    severities += [Severity.ERROR] * bool(run_report.unexplained(outcome.result))
     counts = [
         str(severities.count(severity)) for severity in (Severity.ERROR, Severity.WARNING, Severity.SKIPPED)
     ]

@@ -13,7 +13,7 @@ import yaml
 
 from clearance.core.errors import ClearanceError
 from clearance.core.findings import error
-from clearance.core.report import counted, printable, render_findings
+from clearance.core.report import counted, printable, render_together
 from clearance.stack.schema import schema_text
 
 _REVIEW = "clearance fleet preview dev"
@@ -64,7 +64,7 @@ def write_project_from_cluster(folder: Path, context: str | None, namespaces: Se
     _refuse_to_overwrite(folder)
     takeover = take_over(context, InventoryScope(namespaces=namespaces))
     name, count = _write_project(folder, takeover.stack_file), len(takeover.taken)
-    parts = [f"Left out:\n{render_findings(takeover.left_out)}"] * bool(takeover.left_out)
+    parts = [f"Left out:\n{render_together(takeover.left_out)}"] * bool(takeover.left_out)
     named = [*takeover.taken[:_MOST_NAMED], *[f"and {count - _MOST_NAMED} more"] * (count > _MOST_NAMED)]
     parts.append(
         "\n  ".join([f"The stack dev takes over {counted(count, 'credential')}.", *map(printable, named)])

@@ -1,5 +1,7 @@
 """What one run did, as `fleet` and `watch` both tell it."""
 
+from functools import partial
+
 from clearance.automation import Result
 from clearance.core.planlines import render_plan
 from clearance.core.report import printable
@@ -10,13 +12,14 @@ MISSING = "Missing from the cluster until a run succeeds"
 _CHANGES_SHOWN = 50
 
 
-def plan(result: Result) -> list[str]:
+def plan(result: Result, *, whole: bool = False) -> list[str]:
+    render = partial(render_plan, whole=whole)
     if result.succeeded:
-        lines = render_plan(result.plan).splitlines()
+        lines = render(result.plan).splitlines()
     else:
         undone = set(result.undone)
-        lines = render_plan(line for line in result.plan if line not in undone).splitlines()
-        lines += ["Not done, because the run failed:", *render_plan(undone).splitlines()] if undone else []
+        lines = render(line for line in result.plan if line not in undone).splitlines()
+        lines += ["Not done, because the run failed:", *render(undone).splitlines()] if undone else []
     # The plan may only count them, or lack them if their write was refused.
     if names := result.missing:
         lines.append(printable(f"{MISSING}: {', '.join(names)}"))

@@ -19,6 +19,9 @@ from clearance.core.outputs import FindingRecord
 from clearance.core.probe import CheckRequest, Verdict, ask, weigh
 from clearance.core.report import counted, render_together
 
+FOREWARNING = "Before it starts:"
+"""The heading of a diagnostic that must not wait for the end of the run."""
+
 
 class Check(dynamic.Resource, module="clearance", name="Check"):
     """Adds a probe's findings to those known already, and fails if one of them blocks."""
@@ -30,7 +33,7 @@ class Check(dynamic.Resource, module="clearance", name="Check"):
         self._request, self._receipt = request, Receipt()
         props: dict[str, Any] = {
             "order": pulumi.Output.secret(wire.send(_brief(request))),
-            "findings": [],
+            "findings": "",
             "result": "{}",
             "memory": pulumi.Output.secret(json.dumps(request.first_memory)),
             "answer": pulumi.Output.secret(""),

@@ -175,7 +175,7 @@ class Cluster(pulumi.ComponentResource):
         )
 
     async def _admit(self, check: Check, inputs: Inputs) -> Admission:
-        """The first check starts the providers' process, and the components plan in the meantime."""
+        """The components plan in the meantime."""
         with as_run_error(inputs):
             verdict = await check.verdict(is_cheap=True)
             note(verdict.findings)

@@ -11,7 +11,7 @@ import pulumi
 
 from clearance.cluster import sdk
 from clearance.cluster.batch_resource import Batch
-from clearance.cluster.check import Check, show
+from clearance.cluster.check import FOREWARNING, Check
 from clearance.cluster.inputs import Inputs
 from clearance.cluster.ledger import Ledger, refuse_unretained_files
 from clearance.cluster.lock_resource import Lock
@@ -23,6 +23,7 @@ from clearance.core.errors import ClearanceError
 from clearance.core.findings import Finding, error
 from clearance.core.probe import CheckRequest, Verdict
 from clearance.core.redaction import Secrets
+from clearance.core.report import render_findings
 from clearance.core.types import Json
 from clearance.kube.identity import KEY
 from clearance.planning import batching
@@ -95,8 +96,15 @@ class PulumiExecutor:
         )
         return frozenset[str]().union(*await asyncio.gather(*others))
 
+    def count_steps(self, count: int) -> int:
+        steps = sdk.program_state("steps")
+        earlier: int = steps.get("count", 0)
+        steps["count"] = earlier + count
+        return earlier
+
     def forewarn(self, notices: Sequence[Finding]) -> None:
-        show(list(notices), self.component)
+        if notices:
+            pulumi.log.warn(f"{FOREWARNING}\n{render_findings(notices)}", self.component)
         note(notices)
 
     async def check(self, name: str, request: CheckRequest) -> Verdict:

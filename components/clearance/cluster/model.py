@@ -17,7 +17,7 @@ class ClusterConfig(ConfigModel):
     adopt: bool = False
     """Take over objects that someone else made."""
     retain: bool = False
-    """Release objects in place of deleting them. It counts from the `up` after which it was set."""
+    """Release objects in place of deleting them. Run one `up` with it before you remove anything."""
     on_error: Annotated[
         Literal["stop", "hold"], BeforeValidator(lambda v: v.lower() if isinstance(v, str) else v)
     ] = "stop"

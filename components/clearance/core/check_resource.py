@@ -29,7 +29,8 @@ class CheckProvider(dynamic.ResourceProvider):
         credentials = [credential.redacted(request.secrets) for credential in verdict.credentials]
         # The request is left out, so that the credentials in it reach neither the plan nor the state.
         inputs: Json = {
-            "findings": [finding.to_json() | {"isolated": finding.isolated} for finding in notable(shown)],
+            # Only their digest, or `--diff` would repeat what the program shows.
+            "findings": digest(json.dumps([[f.to_json(), f.isolated] for f in notable(shown)]))[:16],
             "result": json.dumps(verdict.result, sort_keys=True).replace(UNKNOWN, "[unknown]"),
             "memory": json.dumps(verdict.memory, sort_keys=True),
         }

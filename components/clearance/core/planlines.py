@@ -31,11 +31,12 @@ def in_order(lines: Iterable[PlanLine]) -> list[PlanLine]:
     return sorted(set(lines), key=lambda line: (list(Mark).index(line.mark), line.name, line.text))
 
 
-def render_plan(lines: Iterable[PlanLine]) -> str:
+def render_plan(lines: Iterable[PlanLine], *, whole: bool = False) -> str:
     """A long plan counts its additions, so that they bury nothing that a reviewer must see."""
     shown, counted = in_order(lines), []
-    if len(shown) > _LONGEST and (added := sum(line.mark is Mark.ADDED for line in shown)):
-        shown, counted = shown[added:], [f"{Mark.ADDED} {added:,} new credential{'s' * (added > 1)}"]
+    if not whole and len(shown) > _LONGEST and (added := sum(line.mark is Mark.ADDED for line in shown)):
+        count = f"{Mark.ADDED} {added:,} new credential{'s' * (added > 1)}"
+        shown, counted = shown[added:], [f"{count} (`clearance fleet preview --verbose` lists them)"]
     width = max((len(line.name) for line in shown if len(line.name) <= _WIDEST_NAME), default=0)
     rows = (printable(f"{line.mark} {line.name:<{width}}   {line.text}").rstrip() for line in shown)
     return "\n".join([*counted, *rows])

@@ -64,9 +64,9 @@ def _entry(
         facts.append(f"next rotation on {(current.issued + period).date()}")
         findings += filter(None, [overdue(subject, live.last_delivered or current, period, now)])
     for old in old_tokens(live, overlap, now, holders):
-        ends = f"ends after {old.overlap_end:%Y-%m-%d %H:%M} UTC" if old.overlap_end else "is still in use"
-        held = ", ".join(map(str, holders().of(old.token))) or "no known Secret"
-        facts.append(f"an old token, {_use(old.token, now)}, is in {held} and {ends}")
+        held, end = ", ".join(map(str, holders().of(old.token))) or "no known Secret", old.overlap_end
+        facts.append(f"an old token, {_use(old.token, now)}, is in {held}")
+        facts.append(f"an `up` after {end:%Y-%m-%d %H:%M} UTC can revoke it" if end else "it is still in use")
         findings += [cannot_revoke(subject, old)] if old.hindrances else []
     if current and current.value and not search.run.offline and search.wants(subject):
         findings.append(prove.signs_in(subject, current.value, search.reader.api.access.cluster))

@@ -17,7 +17,7 @@ from clearance.kube.metadata import annotations
 from clearance.planning.claims import ClaimedWrites, marked_manifest
 from clearance.planning.domain import Domain
 from clearance.planning.ownership import REVISION, Owner
-from clearance.planning.plan import Mode
+from clearance.planning.plan import DesiredObject, Mode
 from clearance.planning.run import Run
 
 _AT_ONCE = 16
@@ -36,11 +36,8 @@ def due(claimed: ClaimedWrites, owner: Owner) -> list[Due]:
     found = []
     for desired in (desired for desired in claimed.objects if desired.mode is not Mode.RELEASE):
         assert not any(isinstance(other, Ref) for other in desired.after), "a batch has no order"
-        live, revision = claimed.live.get(desired.ref), {}
-        if desired.mode is Mode.WRITE:
-            # Without it, a label that is no longer wanted would not count as a difference.
-            text = _as_text(desired.body)
-            revision = {REVISION: UNKNOWN if is_unknown(text) else digest(text)[:16]}
+        live = claimed.live.get(desired.ref)
+        revision = {REVISION: _revision(desired)} if desired.mode is Mode.WRITE else {}
         if desired.ref in claimed.differing or not revision.items() <= annotations(live).items():
             manifest = marked_manifest(desired, live, owner)
             manifest["metadata"]["annotations"] |= revision
@@ -48,15 +45,24 @@ def due(claimed: ClaimedWrites, owner: Owner) -> list[Due]:
     return found
 
 
-def one_by_one(claimed: ClaimedWrites, domain: Domain[Any], run: Run) -> list[Finding]:
-    """A warning if the engine would write many objects, since it saves the whole state for each."""
-    most = _MOST_CHANGES if run.reader else _MOST_OBJECTS
-    count = sum(
-        desired.mode is Mode.WRITE and desired.ref in claimed.differing for desired in claimed.objects
+def one_by_one(claimed: ClaimedWrites) -> int:
+    """How many steps the engine would take. An object that leaves a batch needs a resource of its own."""
+    return sum(
+        desired.ref in claimed.differing
+        or annotations(claimed.live.get(desired.ref)).get(REVISION) == _revision(desired)
+        for desired in claimed.objects
+        if desired.mode is Mode.WRITE
     )
-    message = f"This run would write {count:,} objects one by one, and the time grows with their square."
-    remedy = "Set `batch: true`." if "batch" in domain.model.model_fields else "Split it over several stacks."
-    return [warning(f"{domain.name}.batch", domain.key, message, remedy, breaks=False)] * (count > most)
+
+
+def too_slow(earlier: int, count: int, domain: Domain[Any], run: Run) -> list[Finding]:
+    """A warning if `count` takes the run past the limit. The engine saves the whole state for each object."""
+    most, total = _MOST_CHANGES if run.reader else _MOST_OBJECTS, earlier + count
+    message = f"This run writes at least {total:,} objects one by one, which is slow."
+    remedy = "Set `batch: true` in clearance:deployers and clearance:gcp, or split the stack."
+    return [warning(f"{domain.name}.batch", domain.key, message, remedy, breaks=False)] * (
+        earlier <= most < total
+    )
 
 
 def apply_all(api: Api, manifests: Sequence[Due]) -> Iterator[int]:
@@ -79,6 +85,12 @@ def create_namespaces(api: Api, names: Iterable[str]) -> None:
     """Without any field or mark, so that they are nobody's."""
     bare = {"apiVersion": NAMESPACE.api_version, "kind": NAMESPACE.name}
     list(apply_all(api, [(NAMESPACE.ref("", n), bare | {"metadata": {"name": n}}) for n in sorted(names)]))
+
+
+def _revision(desired: DesiredObject) -> str:
+    """Without it, a label that is no longer wanted would not count as a difference."""
+    text = _as_text(desired.body)
+    return UNKNOWN if is_unknown(text) else digest(text)[:16]
 
 
 def _apply(api: Api, item: Due) -> ClearanceError | None:

@@ -16,7 +16,7 @@ from clearance.core.redaction import Secrets
 from clearance.core.types import Json
 from clearance.kube.kinds import Ref
 from clearance.kube.reader import Reader
-from clearance.planning.batching import create_namespaces, one_by_one
+from clearance.planning.batching import create_namespaces, one_by_one, too_slow
 from clearance.planning.claims import ClaimedWrites, claim, find_live, taken_over
 from clearance.planning.description import describe
 from clearance.planning.domain import Config, Domain
@@ -94,7 +94,8 @@ class _Evaluation:
         plan, run, executor = self.plan, self.run, self.executor
         self.credentials = {c.subject: c.with_findings(()) for c in plan.credentials}
         writes, claimed = await self._claim()
-        executor.forewarn([] if plan.is_batched else one_by_one(claimed, self.domain, run))
+        steps = 0 if plan.is_batched else one_by_one(claimed)
+        executor.forewarn(too_slow(executor.count_steps(steps), steps, self.domain, run))
         own = [finding.about(c.subject) for c in plan.credentials for finding in c.findings]
         known = [*plan.findings, *own, *run.unread, *writes.findings, *claimed.findings]
         waiting = describe(

@@ -28,6 +28,9 @@ class Executor(Protocol):
     async def elsewhere(self) -> Set[str]:
         """What the others have announced."""
 
+    def count_steps(self, count: int) -> int:
+        """Adds to the objects that the whole run writes one by one, and returns how many there were."""
+
     def forewarn(self, notices: Sequence[Finding]) -> None:
         """Shows them before anything is written."""
 
@@ -57,6 +60,9 @@ class DryExecutor:
     def __init__(self, remembered: Sequence[Record] = ()) -> None:
         self._remembered = remembered
         self.forewarned: list[Finding] = []
+
+    def count_steps(self, count: int) -> int:
+        return 0
 
     def forewarn(self, notices: Sequence[Finding]) -> None:
         self.forewarned += notices

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from clearance.core import progress
 from clearance.core.errors import ClearanceError
-from clearance.core.findings import Finding, Severity
+from clearance.core.findings import Finding, Location, Severity
 from clearance.core.yamlfile import MAX_BYTES, Document, load_documents, read_bytes
 from clearance.graph.fields import text_at
 from clearance.repository import helm, templates
@@ -20,7 +20,7 @@ from clearance.repository.audit import Auditor
 from clearance.repository.builds import Build
 from clearance.repository.contents import NOTHING_TO_CHECK, Contents, nothing_to_check
 from clearance.repository.kustomize import NAMES, Kustomizations
-from clearance.repository.origins import Origins
+from clearance.repository.origins import Origins, found_in
 from clearance.repository.walk import files_in
 from clearance.stack.audit import Audit
 from clearance.stack.file import STACK_FILE_NAME, StackFile
@@ -46,6 +46,8 @@ class Check:
         """The files that a folder holds, as opposed to those that were named."""
         self._credential_files: set[str] = set()
         self._documents: dict[Path, Sequence[Document]] = {}
+        self._of_builds = Audit()
+        self._builds_with: dict[tuple[Finding, Location | None], list[Build]] = defaultdict(list)
 
     def attempt(self, step: Callable[[], Audit]) -> None:
         try:
@@ -80,6 +82,8 @@ class Check:
         progress.doing("Checking")
         if self._loose or self._pem_files or has_hosts:
             self.attempt(partial(self._check, self._loose, self._pem_files))
+        merged = {key: found_in(key[0], builds) for key, builds in self._builds_with.items()}
+        self.audit.add(self._of_builds, lambda finding: merged[finding, finding.location])
         self.audit.add(self._auditor.opening)
         return self.audit
 
@@ -136,7 +140,10 @@ class Check:
         is_placed = any(text_at(manifest.value, "metadata", "namespace") for manifest in contents.manifests)
         audit, traced = self._auditor.files([contents], uses_cluster=is_placed), Audit()
         traced.add(audit, Origins(build, output, contents.documents, self._read).trace)
-        return traced
+        for finding in traced.everything:
+            self._builds_with[finding, finding.location].append(build)
+        self._of_builds.add(traced)
+        return Audit()
 
     def _unbuilt(self, build: Build, reason: Finding) -> Audit:
         contents: list[Contents] = []

@@ -15,7 +15,18 @@ from clearance.core.yamlfile import Document
 from clearance.graph.fields import text_at
 from clearance.repository.builds import Build
 
+_MOST_NAMED = 5
 _HELM_SOURCE = re.compile(rb"# Source: [^/]+/(.+)")
+
+
+def found_in(finding: Finding, builds: Sequence[Build]) -> Finding:
+    """A fault in a base is one finding, however many overlays have it."""
+    names = sorted({build.name for build in builds})
+    noun = ("chart" if builds[0].may_need_values else "overlay") + "s" * (len(names) > 1)
+    more = f" and {len(names) - _MOST_NAMED} more" * (len(names) > _MOST_NAMED)
+    return replace(
+        finding, message=f"{finding.message} This is in the {noun} {', '.join(names[:_MOST_NAMED])}{more}."
+    )
 
 
 class Origins:
@@ -30,13 +41,8 @@ class Origins:
         self._starts = [document.line for document in built]
 
     def trace(self, finding: Finding) -> Finding:
-        where = "chart" if self._build.may_need_values else "overlay"
         location = self._origin(finding.location.line) if finding.location else None
-        return replace(
-            finding,
-            message=f"{finding.message} This is in the {where} {self._build.name}.",
-            location=location or Location(str(self._build.file), 1),
-        )
+        return replace(finding, location=location or Location(str(self._build.file), 1))
 
     def _origin(self, line: int) -> Location | None:
         if self._build.may_need_values:

@@ -16,6 +16,7 @@ from clearance.x509.trust import Chain, End, Trust, refusal
 _REISSUE = "Have it reissued"
 _STAGING = '"(STAGING)'
 _NEW_ISSUER = "Get the current one from the CA, or a new leaf under a current chain."
+_TRUST_IT = "add it to `trust` in clearance:certificates, or pass `--trust` to `check` or `inventory`"
 
 
 class Role(StrEnum):
@@ -249,7 +250,7 @@ class _Judge:
                 if len(self._path) == 1
                 else f"The chain is complete, but its root {top.title} is private"
             )
-            remedy = "If your clients trust it, add it to `trust` or pass `--trust`. If not, use a public CA."
+            remedy = f"If your clients trust it, {_TRUST_IT}. If not, use a public CA."
             message = f"{what}, so only clients that were given it will connect."
             yield warning("certificate.private-root", self._subject, message, remedy, breaks=False)
 
@@ -259,8 +260,8 @@ class _Judge:
             f"{self._title(top)} was issued by {top.issuer_title}, which is neither in the chain nor trusted."
         )
         remedy = (
-            "Append the issuer's certificate to the chain. If it is your own root, add it to `trust` or pass "
-            "`--trust`. If it is a public root, browsers have dropped it: get a new certificate."
+            f"Append the issuer's certificate to the chain. If it is your own root, {_TRUST_IT}. "
+            "If it is a public root, browsers have dropped it: get a new certificate."
         )
         if any(other.subject == top.issuer and other not in self._path for other in self._served.others):
             message += " The chain has a certificate of that name, but not the one that signed it."

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
-from functools import cached_property
+from functools import cached_property, partial
 
 from clearance.core.config import suggest
 from clearance.core.credential import Credential, Deployed, differences
@@ -17,7 +17,7 @@ from clearance.deployers.read.tokens import LABEL, SETTINGS, LiveDeployer, Token
 from clearance.graph.kinds import CLUSTER_ROLE
 from clearance.kube.kinds import NAMESPACE, SERVICE_ACCOUNT
 from clearance.planning.issued import Issued
-from clearance.planning.plan import DesiredObject
+from clearance.planning.plan import DesiredObject, Mode
 from clearance.planning.run import Run
 
 KIND = "deployer"
@@ -84,7 +84,9 @@ class Account:
         entry, account = self.entry, self.config.account_of(self.entry)
         labels = {"labels": {LABEL: entry.name}}
         metadata = labels | {"annotations": {SETTINGS: as_settings(self._settings)}}
-        yield DesiredObject(account, {"metadata": metadata}, early=True, credentials=(entry.subject,))
+        mode = Mode.HOLD if self.credential.is_held else Mode.WRITE
+        desired = partial(DesiredObject, mode=mode, early=True, credentials=(entry.subject,))
+        yield desired(account, {"metadata": metadata})
         group = CLUSTER_ROLE.api_version.partition("/")[0]
         body = {
             "metadata": labels,
@@ -94,7 +96,7 @@ class Account:
             ],
         }
         for ref in self.config.bindings_of(entry):
-            yield DesiredObject(ref, body, early=True, credentials=(entry.subject,))
+            yield desired(ref, body)
 
     def issued(self, made: Token | None, *, is_held: bool) -> Issued:
         """`made` is the token that an `up` has made or completed."""
@@ -138,7 +140,7 @@ class Account:
         if self.former_cluster and before["server"] == after["server"]:
             yield "the server's CA changed"
         if live.current is None:
-            yield "gets a new token, since it has none"
+            yield "gets a new token; no earlier one is valid"
         elif self.kept_token and not self.kept_token.delivered:
             yield "delivers the token that an earlier run made"
         elif not self.kept_token:

@@ -143,7 +143,7 @@ class WorkloadIdentityConfig(ConfigModel):
     workloads_file: Known | None = None
     """A YAML or JSON list of further workloads, for more than a stack file can hold (about 1,000)."""
     batch: bool = False
-    """Write all objects through one resource, which is far faster from some hundred on."""
+    """Write the objects side by side, without a Pulumi resource for each. Use it from about 50 workloads."""
     discover: bool = False
     """Also take every skiperator Application that has `spec.gcp.auth`."""
     namespaces: tuple[Namespace, ...] | None = None
@@ -153,7 +153,7 @@ class WorkloadIdentityConfig(ConfigModel):
     manage_iam: bool = False
     """Make the grants and accounts in Google Cloud. Otherwise the output lists them as `gcloud` commands."""
     retain_iam: bool = False
-    """Never revoke a grant or delete an account. It counts from the `up` after which it was set."""
+    """Never revoke a grant or delete an account. Run one `up` with it before you remove anything."""
     verify: bool = False
     """Prove each identity with its ServiceAccount's own token, and write no credential that fails."""
     propagation_seconds: Annotated[int, Field(ge=0, le=3600)] = 600

@@ -51,11 +51,11 @@ class References:
             given = keys_of(graph.objects.given.get(target, {}))
             is_known = all(maker.keys is not None for maker in makers)
             keys = given.union(*(maker.keys or () for maker in makers)) if is_known else None
-            return self._with_keys(link, keys, f"{makers[0].ref} gives it")
+            return self._with_keys(link, keys, f"{makers[0].ref} provides")
         found = graph.look_up(target)
         if isinstance(found, dict):
             is_open = target in graph.objects.given and _is_filled_later(found)
-            return self._with_keys(link, None if is_open else keys_of(found), "It has")
+            return self._with_keys(link, None if is_open else keys_of(found), f"That {target.kind.name} has")
         if wrong_kind := self._of_the_wrong_kind(link, is_certain=found is None):
             return wrong_kind
         if isinstance(found, Unread):
@@ -70,7 +70,9 @@ class References:
         if keys is None or not wanted or not keys.isdisjoint(link.keys):
             return ok("reference.found", subject, f"{_uses(link)}.")
         listed = ", ".join(sorted(keys)[:_MOST_KEYS]) + ", and more" * (len(keys) > _MOST_KEYS)
-        message = f"It needs the key `{wanted}` of {link.target}. {has} {listed or 'no keys'}."
+        message = (
+            f"It needs the key `{wanted}` of {link.target}. {has} {f'only: {listed}' if keys else 'no keys'}."
+        )
         by_lower = {key.lower(): key for key in keys}
         close = get_close_matches(wanted.lower(), by_lower, n=1)
         remedy = f"Did you mean `{by_lower[close[0]]}`? " if close else ""

@@ -1,6 +1,7 @@
 """For a terminal of 120 columns. What does not fit is shortened, and the other formats have it whole."""
 
 import unicodedata
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from clearance.core.findings import Severity
@@ -75,9 +76,22 @@ def _faults(inventory: Inventory) -> Iterator[str]:
                 # A fault between two objects is told of the one that uses the other.
                 name = name.replace(row.credential.subject, finding.subject) if finding.credential else name
                 yield from _wrapped(f"{finding.severity} [{finding.check}] {name}: {finding.message}")
+    yield from _skips(inventory)
     for cluster, finding in inventory.unseen:
         where = f" on {cluster}" * inventory.is_fleet
         yield from _wrapped(f"not seen [{finding.check}] {finding.subject}{where}: {finding.message}")
+
+
+def _skips(inventory: Inventory) -> Iterator[str]:
+    """Why a verdict is `skipped`, with a line for each reason."""
+    found: dict[str, dict[str, str]] = defaultdict(dict)
+    for row in (row for row in inventory.rows if row.credential.verdict is Severity.SKIPPED):
+        for finding in row.findings:
+            found[finding.check][_name(row, inventory)] = finding.message
+    for check, messages in sorted(found.items()):
+        first, *others = set(messages.values())
+        reason = "`clearance why` gives the reason for each." if others else first
+        yield from _wrapped(f"skipped [{check}] {_some(list(messages), _MOST_NAMED)}: {reason}")
 
 
 def _totals(inventory: Inventory) -> Iterator[str]:

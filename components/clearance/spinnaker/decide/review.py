@@ -177,7 +177,7 @@ class Review:
             self._report(account.origin, policy, [_disabled()])
             return
         broken = list(rules.account_rules(provider, self._values(account, resolution)))
-        self._report(account.origin, policy, broken or [ok("account.valid", "", "It keeps every rule.")])
+        self._report(account.origin, policy, broken or [ok("account.valid", "", "Its settings are valid.")])
         if has_error(broken):
             return
         kind, entry = provider.validator, account.entry | account.tried_with
