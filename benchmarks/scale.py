@@ -10,7 +10,7 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -32,8 +32,8 @@ from tests.support.stacks import POOL
 
 SIZES = (1000,)
 SHORT_RUNS = 3
-# The ratio of two short runs is noisy, so each is a median.
-PREVIEWS = 5
+# The ratio of two short runs is noisy, so the previews take turns, and each is a median.
+PREVIEWS = 9
 # The default layout is quadratic, so it is measured at the size up to which we advise it.
 UNBATCHED = 300
 # A Google account's policy takes 1,500 members.
@@ -57,6 +57,7 @@ class Race:
         self._runs = SHORT_RUNS if size <= SIZES[0] else 1
         self.seconds: dict[str, float] = {}
         self.python_megabytes: dict[str, float] = {}
+        self._projects: dict[str, Project] = {}
 
     def kubectl(self) -> None:
         folder = self._place("kubectl")
@@ -106,9 +107,15 @@ class Race:
             project.configure(gcp={"pool": POOL, "workloads": self._workloads("unbatched")[:UNBATCHED]})
             self._pulumi(f"{UNBATCHED} without a batch", project)
 
+    def previews(self) -> None:
+        projects = self._projects.values()
+        rounds = [[measure(PREVIEW, each.folder, each.env) for each in projects] for _ in range(PREVIEWS)]
+        for who, samples in zip(self._projects, zip(*rounds, strict=True), strict=True):
+            self._record(f"{who}: preview", samples)
+
     def _pulumi(self, who: str, project: Project) -> None:
         self._time(f"{who}: first up", UP, project.folder, project.env)
-        self._time(f"{who}: preview", PREVIEW, project.folder, project.env, PREVIEWS)
+        self._projects[who] = project
 
     def _workloads(self, namespace: str) -> list[Json]:
         return [
@@ -132,7 +139,11 @@ class Race:
     def _time(
         self, name: str, command: str, folder: Path, env: Mapping[str, str] | None = None, runs: int = 1
     ) -> None:
-        samples = [measure(command, folder, env or self._sandbox.environment()) for _ in range(runs)]
+        self._record(
+            name, [measure(command, folder, env or self._sandbox.environment()) for _ in range(runs)]
+        )
+
+    def _record(self, name: str, samples: Sequence[tuple[float, float]]) -> None:
         self.seconds[name] = statistics.median(seconds for seconds, _ in samples)
         self.python_megabytes[name] = max(megabytes for _, megabytes in samples)
         print(f"{name}: {self.seconds[name]:.2f} s", file=sys.stderr)
@@ -175,6 +186,7 @@ def main() -> None:
             race = Race(sandbox, size)
             for contender in (race.kubectl, race.empty_program, race.batch, race.unbatched, race.opentofu):
                 contender()
+            race.previews()
         times = [
             (name, f"{seconds:.2f}", f"{race.python_megabytes[name]:.0f}")
             for name, seconds in race.seconds.items()
