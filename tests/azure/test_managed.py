@@ -288,6 +288,19 @@ def test_a_mistyped_adoption_can_be_corrected(scene, org, monkeypatch):
     assert scene.up(CONTRIBUTOR, adopt=True).lines == []
 
 
+def test_a_mistyped_group_that_may_not_be_read_holds_up_no_later_run(monkeypatch):
+    def in_azure(resource_group_name, **_):
+        asked.append(resource_group_name)
+        if resource_group_name == "rgg":
+            raise RuntimeError("AuthorizationFailed")
+        return SimpleNamespace(client_id=TENANT)
+
+    asked, spec = [], {"group": "rg", "owner": "capz", "displaces": CLIENT, "attempts": [["rgg", "capz"]]}
+    monkeypatch.setattr(cloud.managedidentity, "get_user_assigned_identity", in_azure)
+    cloud.refuse_a_replacement(SimpleNamespace(spec=spec), None)
+    assert asked == ["rg", "rgg"]
+
+
 def test_an_adopted_identity_whose_mark_was_removed_is_not_replaced(scene, org, monkeypatch):
     def in_azure(resource_group_name, **_):
         return SimpleNamespace(client_id=CLIENT if resource_group_name == "rg" else TENANT)

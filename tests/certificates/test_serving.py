@@ -88,6 +88,11 @@ def test_the_router_takes_sha1_only_on_a_root_even_where_no_client_needs_it(fiel
         assert (DROPPED in faults(checked(route("shop", "web", **tls | surplus)))) is is_dropped
 
 
+def test_a_leaf_that_is_signed_with_sha1_drops_its_route_for_one_reason():
+    tls = inline(LEAF) | {"certificate": signed_with_sha1(LEAF, MIDDLE).pem + MIDDLE.pem}
+    assert faults(checked(route("shop", "web", **tls))).count(DROPPED) == 1
+
+
 def test_the_router_holds_an_external_certificate_to_the_same_rules():
     external = {"externalCertificate": {"name": "web"}}
     assert faults(checked(route("shop", "web", **external, caCertificate=ROOT.pem), WEB)) == [DROPPED]

@@ -73,7 +73,7 @@ def test_a_renamed_deployer_is_removed_after_the_rollout(team, project):
     team.entry, team.account = {"name": "store"}, {"kubernetes": {"deployer": "store"}}
     project.configure(**team.sections())
 
-    assert "another deployer takes over from it" in project.preview().output
+    assert "deployer/store takes over from it" in project.preview().output
     project.up()
     project.up_changes_nothing()
     assert list_pods(old, team.shop) == []

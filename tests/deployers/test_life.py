@@ -208,6 +208,15 @@ def test_a_missing_namespace_is_one_error(team):
     assert [f.subject for f in findings if f.severity == "error"] == ["deployer/shop"]
 
 
+def test_a_faulty_deployers_other_faults_are_reported_with_it(team):
+    team.admin.apply(
+        world.manifest("v1", "Namespace", "", team.home),
+        world.manifest("v1", "ServiceAccount", team.home, "shop"),
+    )
+    team.entry = {"role": "edti"}
+    assert {"cluster.ownership", "deployer.role"} <= team.errors().keys()
+
+
 def test_one_deployers_dead_token_does_not_condemn_the_server_for_the_others(admin):
     address = admin.api.access.cluster
     other_name = address | {"server": address["server"].replace("127.0.0.1", "localhost")}
@@ -348,22 +357,24 @@ def renamed_with_its_account(team, **changes):
     return team.up(**changes)
 
 
-@pytest.mark.parametrize("way", ["renamed", "cut short", "moved to an existing one"])
+@pytest.mark.parametrize(
+    "way", ["renamed", "cut short", "to an existing one", "cut short, to an existing one"]
+)
 def test_a_deployer_that_an_account_gives_up_works_until_the_rollout_is_complete(team, way):
     both = [{"name": name, "namespaces": [team.shop]} for name in ("shop", "store")]
     team.up(**({"deployers": {"namespace": team.home, "accounts": both}} if "existing" in way else {}))
     team.finish_the_rollout()
     old = team.spinnakers()["kubeconfigContents"]
-    if way == "cut short":
+    if "cut short" in way:
         with (
-            patch("clearance.deployers.act.settle.handed_over", side_effect=KeyError),
+            patch("clearance.deployers.act.settle.accounts_by_deployer", side_effect=KeyError),
             pytest.raises(KeyError),
         ):
             renamed_with_its_account(team)
 
     for _ in range(2):
         report = renamed_with_its_account(team)
-        assert "held, not removed, because another deployer takes over" in texts(report, "deployer/shop")
+        assert "held, not removed, because deployer/store takes over" in texts(report, "deployer/shop")
         assert report.credentials["deployer/store"].due < clock.now() + timedelta(minutes=1)
         assert team.spinnakers()["kubeconfigContents"] != old
         assert may_deploy(old, team.shop)
@@ -373,15 +384,26 @@ def test_a_deployer_that_an_account_gives_up_works_until_the_rollout_is_complete
     assert team.admin.get(SERVICE_ACCOUNT.ref(team.home, "shop")) is None
 
 
-def test_a_team_that_leaves_its_namespace_to_another_is_cut_off_at_once(team):
+@pytest.mark.parametrize("first", ["nothing", "a rename", "a run that fails"])
+def test_a_team_that_leaves_its_namespace_to_another_is_cut_off_at_once(team, first):
     team.up()
-    renamed_with_its_account(team)
-    team.entry, team.account = {}, {}
-    team.up(cluster={"prune": True})
-
+    if first == "a rename":
+        renamed_with_its_account(team)
     team.entry, team.account = {"name": "next"}, {"name": "next-eu", "kubernetes": {"deployer": "next"}}
+    if first == "a run that fails":
+        with (
+            patch("clearance.deployers.act.settle.accounts_by_deployer", side_effect=KeyError),
+            pytest.raises(KeyError),
+        ):
+            team.up()
+
     team.up()
     assert list(deployers_in(team.home, Reader(team.admin.api))) == [SERVICE_ACCOUNT.ref(team.home, "next")]
+
+
+def test_a_secret_namespace_does_not_hide_a_rename(team):
+    team.up(secrets=[team.home])
+    assert "takes over from it" in texts(renamed_with_its_account(team, secrets=[team.home]), "deployer/shop")
 
 
 def test_a_team_that_can_read_the_tokens_is_named(team):

@@ -108,6 +108,8 @@ def test_a_saved_plan_stops_at_the_check_before_a_secret_is_compared(project, ad
     project.set_secret("azure.identities[0].clientSecret", passwords[0])
     project.preview("--save-plan=plan.json")
     project.set_secret("azure.identities[0].clientSecret", passwords[1])
-    assert "cluster-identity violates plan" in project.up("--plan=plan.json", fails=True).output
+    # A current engine stops earlier still, at the providers, whose settings are the stack's config.
+    refusal = project.up("--plan=plan.json", fails=True).output
+    assert "cluster-identity violates plan" in refusal or "default violates plan" in refusal
     assert org.identity("ci") is None
     project.assert_never_showed(*passwords)

@@ -80,10 +80,15 @@ def refuse_a_replacement(remote: CloudResource, opts: pulumi.InvokeOptions) -> N
 
     def is_in_use(group: str, name: str) -> bool:
         get = managedidentity.get_user_assigned_identity
-        found = _find(get, resource_group_name=group, resource_name=name, opts=opts)
+        try:
+            found = _find(get, resource_group_name=group, resource_name=name, opts=opts)
+        except Exception as failure:
+            # The stack has adopted nothing that it may not even read.
+            if "AuthorizationFailed" not in str(failure):
+                raise
+            return False
         return bool(found and found.client_id.lower() == spec["displaces"].lower())
 
-    # The declared one comes first, since Azure may refuse to answer for a mistyped group.
     if not is_in_use(spec["group"], spec["owner"]) and any(is_in_use(*each) for each in spec["attempts"]):
         raise ClearanceError(replacement(remote.credentials[0]))
 

@@ -46,8 +46,6 @@ class Credential:
     kind: str
     identity: str = ""
     """Whom it signs in as, or which names it proves."""
-    former_identity: str = ""
-    """That of the deployed one, if this run replaces it with one that `needs` another credential."""
     expires: datetime | None = None
     due: datetime | None = None
     """When a run will next have something to do for it."""
@@ -97,7 +95,6 @@ class Credential:
             subject=secrets.mask(self.subject),
             label=secrets.mask(self.label),
             identity=secrets.mask(self.identity),
-            former_identity=secrets.mask(self.former_identity),
             users=tuple(map(secrets.mask, self.users)),
             reach=tuple(map(secrets.mask, self.reach)),
             changes=tuple(map(secrets.mask, self.changes)),

@@ -1,4 +1,4 @@
-"""Applies waivers to findings."""
+"""Applies waivers to findings. It is apart from their model, so that a check starts without pydantic."""
 
 from collections.abc import Iterable
 from dataclasses import replace

@@ -7,9 +7,9 @@ values, so a text starts with the sender's.
 import base64
 import json
 import pickle
-from dataclasses import is_dataclass
 from datetime import datetime
 from functools import cache
+from types import FunctionType
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from clearance.core.unknown import UNKNOWN
@@ -59,7 +59,7 @@ def _plain(value: Any) -> Any:
         return value.isoformat()
     if isinstance(value, frozenset | set):
         return sorted(value)
-    return vars(value) if is_dataclass(value) else [value.__module__, value.__name__]
+    return [value.__module__, value.__name__] if isinstance(value, FunctionType) else vars(value)
 
 
 @cache

@@ -58,11 +58,11 @@ def one_by_one(claimed: ClaimedWrites) -> int:
 def too_slow(earlier: int, count: int, domain: Domain[Any], run: Run) -> list[Finding]:
     """A warning if `count` takes the run past the limit. The engine saves the whole state for each object."""
     most, total = _MOST_CHANGES if run.reader else _MOST_OBJECTS, earlier + count
+    if not earlier <= most < total:
+        return []
     message = f"This run writes at least {total:,} objects one by one, which is slow."
     remedy = "Set `batch: true` in clearance:deployers and clearance:gcp, or split the stack."
-    return [warning(f"{domain.name}.batch", domain.key, message, remedy, breaks=False)] * (
-        earlier <= most < total
-    )
+    return [warning(f"{domain.name}.batch", domain.key, message, remedy, breaks=False)]
 
 
 def apply_all(api: Api, manifests: Sequence[Due]) -> Iterator[int]:

@@ -97,7 +97,10 @@ class _Evaluation:
         steps = 0 if plan.is_batched else one_by_one(claimed)
         executor.forewarn(too_slow(executor.count_steps(steps), steps, self.domain, run))
         own = [finding.about(c.subject) for c in plan.credentials for finding in c.findings]
-        known = [*plan.findings, *own, *run.unread, *writes.findings, *claimed.findings]
+        # What a credential says of itself need not be said of each of its objects too.
+        said = {(finding.credential, finding.check) for finding in own}
+        of_objects = (f for f in claimed.findings if (f.credential, f.check) not in said)
+        known = [*plan.findings, *own, *run.unread, *writes.findings, *of_objects]
         waiting = describe(
             plan.credentials if run.reader else (), claimed, run.owner, self.secrets, remote=writes.remote
         )

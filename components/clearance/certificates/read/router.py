@@ -27,7 +27,8 @@ def judge_pair(route: Ref, certificate: Part, key: Part, authority: Part | None)
         message = f"The router drops a Route with a key of the type {keys.describe(leaf.public_key)}."
         yield error(INVALID, str(route), message, "Have it reissued with an RSA or ECDSA key.")
     # It verifies the leaf against this field alone, and ignores the intermediates beside the leaf.
-    if authority and not any(_vouches(ca, leaf) for ca in certificates_in(authority.content)):
+    issuers = certificates_in(authority.content) if authority else ()
+    if authority and not _is_weak(leaf) and not any(_vouches(issuer, leaf) for issuer in issuers):
         message = f"The router drops it, since {authority.name} lacks the leaf's issuer, {leaf.issuer_title}."
         yield error(INVALID, str(route), message, "Put the intermediates there, or remove that field.")
 
@@ -44,11 +45,13 @@ def _judge_blocks(route: Ref, part: Part, allowed: Collection[str]) -> Iterator[
     if label := next((b.label for b in pem.read(part.content).blocks if b.label not in allowed), None):
         message = f"The router drops a Route that has a block of the type {label} in {part.name}."
         yield error(INVALID, str(route), message, "Remove that block.")
-    if weak := next(
-        (c for c in certificates_in(part.content) if c.broken_hash and c.issuer != c.subject), None
-    ):
+    if weak := next(filter(_is_weak, certificates_in(part.content)), None):
         message = f"The router drops it, since {weak.title} in {part.name} is signed with {weak.broken_hash}."
         yield error(INVALID, str(route), message, "Remove that certificate, or have it reissued.")
+
+
+def _is_weak(certificate: Certificate) -> bool:
+    return bool(certificate.broken_hash) and certificate.issuer != certificate.subject
 
 
 def _vouches(authority: Certificate, leaf: Certificate) -> bool:

@@ -9,9 +9,9 @@ from clearance.core import clock
 from clearance.core.findings import Finding, has_error
 from clearance.core.planlines import Mark, PlanLine
 from clearance.core.refs import Ref
-from clearance.deployers.act.tokens import stamp, supersede
+from clearance.deployers.act.tokens import stamp
 from clearance.deployers.decide.accounts import Account
-from clearance.deployers.decide.handover import handed_over
+from clearance.deployers.decide.handover import accounts_by_deployer
 from clearance.deployers.decide.offboarding import what_stays
 from clearance.deployers.decide.rotation import OldToken, cannot_revoke, old_tokens, overdue
 from clearance.deployers.read.holders import Holders
@@ -23,6 +23,11 @@ from clearance.planning.removal import IN_USE, KEPT
 from clearance.planning.run import Run, Stage
 
 _FIRST_RECHECK = timedelta(seconds=30)
+_LAST_RECHECK = timedelta(hours=1)
+_AFTER_THE_ROLLOUT = (
+    "Run `up` again after clouddriver's rollout. If none has begun, start one with "
+    "`kubectl rollout restart`. To revoke it now, run one `up` with `prune: true`."
+)
 
 
 def settle(
@@ -35,41 +40,35 @@ def settle(
     if run.reader is None or deliveries.reader is None or run.offline or run.unread:
         return Revocations()
     delivered = [each for each in accounts if each.entry.subject not in decisions.held]
-    api, given_up = run.reader.api, handed_over(going.values(), delivered, deliveries.credentials)
-    if run.stage is Stage.UP:
-        supersede(api, _live(given_up, Reader(api)), clock.now())
+    served = accounts_by_deployer(deliveries.credentials)
+    if run.stage is Stage.UP and delivered:
+        live = deployers_in(delivered[0].config.namespace, Reader(run.reader.api))
         refs = (each.config.account_of(each.entry) for each in delivered)
-        stamp(api, _live(refs, Reader(api)), run.owner, clock.now())
-    return _End(run, Reader(api), decisions, deliveries, given_up, clock.now()).settlement(accounts, going)
-
-
-def _live(refs: Iterable[Ref], reader: Reader) -> list[LiveDeployer]:
-    accounts = [ref for ref in refs if ref.kind == SERVICE_ACCOUNT]
-    found = {
-        ref: live for n in {a.namespace for a in accounts} for ref, live in deployers_in(n, reader).items()
-    }
-    return [found[ref] for ref in accounts if ref in found]
+        stamp(run.reader.api, (live[ref] for ref in refs if ref in live), served, run.owner, clock.now())
+    return _End(run, Reader(run.reader.api), accounts, served, decisions, deliveries, clock.now()).settlement(
+        going
+    )
 
 
 @dataclass
 class _End:
     run: Run
     reader: Reader
+    accounts: Sequence[Account]
+    served: Mapping[str, Set[str]]
     decisions: Decisions
     deliveries: Deliveries
-    given_up: Set[Ref]
     now: datetime
 
-    def settlement(self, accounts: Sequence[Account], going: Mapping[str, Sequence[Ref]]) -> Revocations:
+    def settlement(self, going: Mapping[str, Sequence[Ref]]) -> Revocations:
         ending, due, lines = dict[Ref, Ref](), dict[str, datetime](), list[PlanLine]()
         notices: list[Finding] = []
         read = cache(lambda namespace: deployers_in(namespace, self.reader))
         # `prune` ends what has left the config, and is no leave to cut off the users of what stays.
         pruned = self.decisions.removed if self.run.prune else set()
         obstacles = dict(self._obstacles({s: refs for s, refs in going.items() if s not in pruned}))
-        waits = (self._superseded(going[subject]) for subject in obstacles)
-        looks = [self._look_again(since) for since in waits if since]
-        for account in accounts:
+        awaited = {each.entry.subject for subject in obstacles for each in self._successors(going[subject])}
+        for account in self.accounts:
             entry, subject = account.entry, account.entry.subject
             live = read(account.config.namespace).get(account.config.account_of(entry))
             if live is None or (current := live.last_delivered) is None:
@@ -91,11 +90,13 @@ class _End:
             for token in (each.token for each in old if each.may_end(self.now)):
                 ending[token.ref] = live.ref
                 lines.append(PlanLine(Mark.CHANGED, subject, f"revokes the old token in {token.ref}"))
-            moments = [current.issued + entry.period, *looks, *filter(None, map(self._next_look, old))]
+            moments = [current.issued + entry.period, *filter(None, map(self._next_look, old))]
+            if subject in awaited:
+                moments.append(self._look_again(current.delivered or self.now))
             # A preview cannot do what is due, and must not be repeated for it.
             if later := [each for each in moments if each > self.now or self.run.stage is Stage.UP]:
                 due[subject] = min(later)
-        everything = {ref for refs in going.values() for ref in refs}
+        everything = {ref for subject, refs in going.items() if subject not in obstacles for ref in refs}
         remarks = {
             subject: what_stays(going[subject], everything, self.deliveries.credentials, self.run)
             for subject in self.decisions.removed & going.keys()
@@ -111,7 +112,7 @@ class _End:
 
     def _look_again(self, since: datetime) -> datetime:
         """No event says that a rollout has ended or a copy was replaced, so it looks ever less often."""
-        return self.now + max(_FIRST_RECHECK, self.now - since)
+        return self.now + min(max(_FIRST_RECHECK, self.now - since), _LAST_RECHECK)
 
     def _obstacles(self, going: Mapping[str, Sequence[Ref]]) -> Iterator[tuple[str, Obstacle]]:
         """Only what this stack delivers counts. A tenant's copy of a token must not prevent its end."""
@@ -121,7 +122,7 @@ class _End:
             if self.run.stage is Stage.UP and not users:
                 held = (
                     ref
-                    for live in _live(refs, self.reader)
+                    for live in self._live(refs)
                     for token in live.tokens
                     for ref in self._holders.of(token)
                 )
@@ -129,22 +130,34 @@ class _End:
             if users:
                 remedy = "Remove what uses it too. To revoke it now, run one `up` with `prune: true`."
                 yield subject, Obstacle(IN_USE, f"it is still used by {', '.join(users)}", remedy)
-            elif not self.run.prune and (clause := self._pods_to_wait_for(refs)):
-                remedy = (
-                    "Run `up` again after the rollout. To revoke it now, run one `up` with `prune: true`."
-                )
-                yield subject, Obstacle(KEPT, f"another deployer takes over from it, and {clause}", remedy)
+            elif not self.run.prune and (reason := next(self._handovers(refs), None)):
+                yield subject, Obstacle(KEPT, reason, _AFTER_THE_ROLLOUT)
 
-    def _superseded(self, refs: Sequence[Ref]) -> datetime | None:
-        tokens = (token for live in _live(refs, self.reader) for token in live.tokens)
-        return max((token.superseded for token in tokens if token.superseded), default=None)
+    def _successors(self, refs: Sequence[Ref]) -> list[Account]:
+        """The deployers that now serve an account of the one that has these objects."""
+        former = {
+            each for live in self._live(refs) if live.last_delivered for each in live.last_delivered.serves
+        }
+        return [each for each in self.accounts if former & self.served.get(each.entry.subject, set())]
 
-    def _pods_to_wait_for(self, refs: Sequence[Ref]) -> str | None:
-        """A clause, if clouddriver may still sign in as this deployer for an account that stays."""
-        if self.run.stage is not Stage.UP and not self.given_up.isdisjoint(refs):
-            return "clouddriver signs in with it until it has restarted"
-        since = self._superseded(refs)
-        return next(self._holders.loading(self.deliveries.places, since), None) if since else None
+    def _handovers(self, refs: Sequence[Ref]) -> Iterator[str]:
+        """Why clouddriver may still sign in as a deployer that leaves, for an account that stays."""
+        for successor in self._successors(refs):
+            for clause in self._loading(successor):
+                yield f"{successor.entry.subject} takes over from it, and {clause}"
+
+    def _loading(self, account: Account) -> Iterable[str]:
+        live = next(self._live([account.config.account_of(account.entry)]), None)
+        token = live.last_delivered if live else None
+        consumers = (c for c in self.deliveries.credentials if account.entry.subject in c.needs)
+        is_unwritten = self.run.stage is not Stage.UP and any(consumer.changes for consumer in consumers)
+        if is_unwritten or not (token and token.delivered):
+            return ["clouddriver has yet to load that one's token"]
+        return self._holders.still_loading(token, token.delivered)
+
+    def _live(self, refs: Sequence[Ref]) -> Iterator[LiveDeployer]:
+        for ref in (each for each in refs if each.kind == SERVICE_ACCOUNT):
+            yield from filter(None, [deployers_in(ref.namespace, self.reader).get(ref)])
 
     @cached_property
     def _holders(self) -> Holders:

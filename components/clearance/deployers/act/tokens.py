@@ -2,7 +2,7 @@
 
 import secrets
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 
@@ -71,24 +71,22 @@ def _make(api: Api, deployer: LiveDeployer, owner: Owner) -> None:
     api.send("POST", SECRET.path(account.namespace), subject, manifest, query=query)
 
 
-def stamp(api: Api, deployers: Iterable[LiveDeployer], owner: Owner, now: datetime) -> None:
-    """Notes that each current token is delivered. It also takes back the marks of an end that never came."""
-    changes: list[tuple[Ref, Json]] = []
+def stamp(
+    api: Api, deployers: Iterable[LiveDeployer], served: Mapping[str, Set[str]], owner: Owner, now: datetime
+) -> None:
+    """Notes that each current token is delivered, and to whom. It also takes back a failed run's marks."""
+    changes: list[tuple[Ref, dict[str, str]]] = []
     for deployer in deployers:
+        accounts = served.get(subject_of_deployer(deployer.ref.name), frozenset())
         for token in deployer.tokens:
-            notes: Json = {tokens.SUPERSEDED: None} if token.superseded else {}
-            if OwnerMark.on(token.manifest) != _mark(owner):
-                notes |= _mark(owner).as_annotations()
+            notes = {} if OwnerMark.on(token.manifest) == _mark(owner) else _mark(owner).as_annotations()
             if token is deployer.current and not token.delivered:
                 notes[tokens.DELIVERED] = clock.timestamp(now)
+            if token is deployer.current and token.serves != accounts:
+                notes[tokens.SERVES] = " ".join(sorted(accounts))
             changes += [(token.ref, notes)] * bool(notes)
     with ThreadPoolExecutor(_AT_ONCE) as pool:
         list(pool.map(lambda change: _annotate(api, *change), changes))
-
-
-def supersede(api: Api, deployers: Iterable[LiveDeployer], now: datetime) -> None:
-    for token in (token for deployer in deployers for token in deployer.tokens):
-        _annotate(api, token.ref, {tokens.SUPERSEDED: clock.timestamp(now)})
 
 
 def ask_for_rotation(api: Api, account: Ref) -> None:

@@ -17,7 +17,7 @@ from clearance.deployers.read.tokens import LABEL, SETTINGS, LiveDeployer, Token
 from clearance.graph.kinds import CLUSTER_ROLE
 from clearance.kube.kinds import NAMESPACE, SERVICE_ACCOUNT
 from clearance.planning.issued import Issued
-from clearance.planning.plan import DesiredObject, Mode
+from clearance.planning.plan import DesiredObject
 from clearance.planning.run import Run
 
 KIND = "deployer"
@@ -84,8 +84,7 @@ class Account:
         entry, account = self.entry, self.config.account_of(self.entry)
         labels = {"labels": {LABEL: entry.name}}
         metadata = labels | {"annotations": {SETTINGS: as_settings(self._settings)}}
-        mode = Mode.HOLD if self.credential.is_held else Mode.WRITE
-        desired = partial(DesiredObject, mode=mode, early=True, credentials=(entry.subject,))
+        desired = partial(DesiredObject, early=True, credentials=(entry.subject,))
         yield desired(account, {"metadata": metadata})
         group = CLUSTER_ROLE.api_version.partition("/")[0]
         body = {

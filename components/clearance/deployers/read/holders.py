@@ -3,7 +3,7 @@
 import base64
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Set
+from collections.abc import Iterable, Iterator, Mapping, Set
 from datetime import datetime
 from typing import Self
 
@@ -26,14 +26,11 @@ class Holders:
     def __init__(self, secrets: Iterable[Json], reader: Reader) -> None:
         self._reader = reader
         self._users: dict[Ref, list[Ref] | None] = {}
-        self._by_token: dict[str, set[Ref]] = defaultdict(set)
-        self._loaded: dict[Ref, Json] = {}
+        self._by_token: dict[str, dict[Ref, Json]] = defaultdict(dict)
         for secret in (each for each in secrets if each.get("type") != TOKEN_TYPE):
-            if LOADED_REVISION in annotations(secret):
-                self._loaded[SECRET.ref_of(secret)] = secret
             for value in (secret.get("data") or {}).values():
                 for token in _JWT.findall(base64.b64decode(value)):
-                    self._by_token[token.decode()].add(SECRET.ref_of(secret))
+                    self._by_token[token.decode()][SECRET.ref_of(secret)] = secret
 
     @classmethod
     def read(cls, reader: Reader, namespaces: Set[str]) -> Self:
@@ -53,32 +50,27 @@ class Holders:
 
     def of(self, token: Token) -> list[Ref]:
         """The Spinnaker operator leaves earlier Secrets behind. Those that nothing mounts do not count."""
-        found = self._by_token.get(token.value, set())
+        found = self._by_token.get(token.value, {})
         users = self._loaders(found)
         return sorted(ref for ref in found if users.get(ref) != [])
 
     def still_loading(self, token: Token, since: datetime) -> Iterator[str]:
         """A clause for each Deployment whose pods may be older than the delivery of `token`."""
-        return self.loading(self._by_token.get(token.value, set()), since)
-
-    def loading(self, secrets: Iterable[Ref], since: datetime) -> Iterator[str]:
-        """Likewise, for the last write of these Secrets."""
-        for secret, users in self._loaders(secrets).items():
+        found = self._by_token.get(token.value, {})
+        for secret, users in self._loaders(found).items():
             if users is None:
                 yield f"the Deployments in {secret.namespace} cannot be listed"
             for ref, live in self._reader.find(u for u in users or () if u.kind == DEPLOYMENT).items():
                 template = annotations(dig(live, "spec", "template"))
                 restarted = moment(template.get(_RESTARTED))
-                is_current = (
-                    template.get(LOADED_REVISION) == annotations(self._loaded[secret])[LOADED_REVISION]
-                )
+                is_current = template.get(LOADED_REVISION) == annotations(found[secret])[LOADED_REVISION]
                 if not (is_current or (restarted and restarted >= since)):
                     yield f"{ref} has not been restarted since the new token was delivered"
                 elif fault := rollout_fault(live):
                     yield f"the rollout of {ref} is not complete: {fault}"
 
-    def _loaders(self, secrets: Iterable[Ref]) -> dict[Ref, list[Ref] | None]:
+    def _loaders(self, secrets: Mapping[Ref, Json]) -> dict[Ref, list[Ref] | None]:
         """The users of those that are read once, at the start. Every team's token is in the same few."""
-        refs = sorted(self._loaded.keys() & secrets)
+        refs = [ref for ref, secret in secrets.items() if LOADED_REVISION in annotations(secret)]
         self._users |= users_of([ref for ref in refs if ref not in self._users], self._reader)
         return {ref: self._users[ref] for ref in refs}

@@ -26,8 +26,8 @@ SETTINGS = "clearance/settings"
 SERIAL, ISSUED, DELIVERED, ROTATE = (
     f"clearance/{key}" for key in ("serial", "issued", "delivered", "rotate")
 )
-SUPERSEDED = "clearance/superseded"
-"""On a token: when a consumer that stays was given another deployer's token in its place."""
+SERVES = "clearance/serves"
+"""On a token: a digest for each Spinnaker account that had it when a run last ended well."""
 TOKEN_TYPE = "kubernetes.io/service-account-token"
 ACCOUNT_NAME, ACCOUNT_UID = "kubernetes.io/service-account.name", "kubernetes.io/service-account.uid"
 _LAST_USED = "kubernetes.io/legacy-token-last-used"
@@ -66,8 +66,8 @@ class Token:
         return moment(annotations(self.manifest).get(DELIVERED))
 
     @property
-    def superseded(self) -> datetime | None:
-        return moment(annotations(self.manifest).get(SUPERSEDED))
+    def serves(self) -> set[str]:
+        return set(annotations(self.manifest).get(SERVES, "").split())
 
     @property
     def last_used(self) -> str | None:

@@ -30,10 +30,9 @@ class WorkloadsFile:
 
     def requests(self) -> list[WorkloadRequest]:
         """For all declared workloads."""
+        by_path = {("workloads", index): each for index, each in enumerate(self.config.workloads)}
         return [
-            WorkloadRequest(workload, f"Workload/{workload.key}", path, self.location(path))
-            for index, workload in enumerate(self.config.workloads)
-            for path in [("workloads", index)]
+            WorkloadRequest(w, f"Workload/{w.key}", path, self.location(path)) for path, w in by_path.items()
         ]
 
     def _joined(self, config: WorkloadIdentityConfig, document: Document) -> WorkloadIdentityConfig:

@@ -54,12 +54,7 @@ class Comparison:
         shown = [(successor or {}).get(key) for key in _SHOWN | _NAMED]
         hidden = (deployed.entry.get(key) for key in {*deployed.provider.auth} - _SHOWN - _NAMED)
         self.old_secrets += [value for value in hidden if value in shown]
-        return replace(
-            credential,
-            changes=changes,
-            former_identity=old if credential.needs else "",
-            deployed=deployed.compared_with(successor),
-        )
+        return replace(credential, changes=changes, deployed=deployed.compared_with(successor))
 
 
 def secret_keys(wanted: Writable, secrets: Secrets) -> tuple[str, ...]:
