@@ -1,6 +1,7 @@
 """Entra ID, Resource Manager and Graph on the loopback cloud, with the refusals that Microsoft documents."""
 
 import base64
+import json
 import re
 import secrets
 import uuid
@@ -192,12 +193,15 @@ def _certificate_fault(assertion, certificates, endpoint):
 
 
 def _page(request, entries):
-    """One entry at a time, so that a client must follow `nextLink`."""
-    start = int(request.query.get("$skiptoken", 0))
-    link = f"https://{request.headers['Host']}{request.target.partition('&$skip')[0]}&$skiptoken={start + 1}"
-    return Reply(
-        body={"value": entries[start : start + 1], "nextLink": link if entries[start + 1 :] else None}
-    )
+    """One entry at a time, so that a client must follow `nextLink`.
+
+    The link holds the rest of the list. With an offset, a deletion between pages would hide another entry.
+    """
+    if token := request.query.get("$skiptoken"):
+        entries = json.loads(bytes.fromhex(token))
+    rest = json.dumps(entries[1:]).encode().hex()
+    link = f"https://{request.headers['Host']}{request.target.partition('&$skip')[0]}&$skiptoken={rest}"
+    return Reply(body={"value": entries[:1], "nextLink": link if entries[1:] else None})
 
 
 def _is_within(inner, outer):
