@@ -254,10 +254,7 @@ def test_a_changed_role_waits_beside_the_old_one_of_its_name(scene):
         assert (scene.roles(), scene.up(work(passing)).lines) == ([passing["role"]], [])
 
 
-def test_a_managed_identity_that_azure_never_made_is_not_guarded(scene, org, monkeypatch):
-    plain = {"identities": [org.declared("capz", "WorkloadIdentity") | {"clientId": TENANT}]}
-    scene.stack.up(azure=plain | {"clusters": [scene.blue | {"identity": "capz"}]})
-
+def mistype_the_group_twice(scene, monkeypatch, **settings):
     async def refuse(*_):
         raise LookupError("ResourceGroupNotFound")
 
@@ -265,7 +262,13 @@ def test_a_managed_identity_that_azure_never_made_is_not_guarded(scene, org, mon
         patch.setattr(MemoryExecutor, "provision", refuse)
         for group in ("rgg", "gr"):
             with pytest.raises(LookupError):
-                scene.up(CONTRIBUTOR, resourceGroup=group)
+                scene.up(CONTRIBUTOR, resourceGroup=group, **settings)
+
+
+def test_a_managed_identity_that_azure_never_made_is_not_guarded(scene, org, monkeypatch):
+    plain = {"identities": [org.declared("capz", "WorkloadIdentity") | {"clientId": TENANT}]}
+    scene.stack.up(azure=plain | {"clusters": [scene.blue | {"identity": "capz"}]})
+    mistype_the_group_twice(scene, monkeypatch)
     scene.up(CONTRIBUTOR)
     assert org.identity("capz")["spec"]["clientID"] == CLIENT
 
@@ -273,15 +276,7 @@ def test_a_managed_identity_that_azure_never_made_is_not_guarded(scene, org, mon
 def test_a_mistyped_adoption_can_be_corrected(scene, org, monkeypatch):
     plain = {"identities": [org.declared("capz", "WorkloadIdentity")]}
     scene.stack.up(azure=plain | {"clusters": [scene.blue | {"identity": "capz"}]})
-
-    async def refuse(*_):
-        raise LookupError("ResourceGroupNotFound")
-
-    with monkeypatch.context() as patch:
-        patch.setattr(MemoryExecutor, "provision", refuse)
-        for group in ("rgg", "gr"):
-            with pytest.raises(LookupError):
-                scene.up(CONTRIBUTOR, resourceGroup=group, adopt=True)
+    mistype_the_group_twice(scene, monkeypatch, adopt=True)
     scene.up(CONTRIBUTOR, adopt=True)
     spec = scene.stack.state.remote["azure", f"{org.namespace}/capz"].spec
     assert spec["attempts"] == [["gr", "capz"], ["rgg", "capz"]]

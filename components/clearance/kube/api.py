@@ -19,6 +19,7 @@ from clearance.kube.transport import Channel, Transport
 FIELD_MANAGER = "clearance"
 DEFAULT_SECONDS = 30.0
 _LONGEST_DETAIL = 500
+# From U+007F to U+FFFF. Written as that range, it takes far longer to compile.
 _NEEDS_ESCAPE = re.compile(r"[^\x00-\x7e\U00010000-\U0010ffff]")
 _JSON = "application/json"
 _ANYTHING = f"{_JSON}, */*"

@@ -83,7 +83,7 @@ class Account:
 
     def command(self) -> str:
         account_id, project = self.id_and_project
-        return shlex.join(["gcloud", "iam", "service-accounts", "create", account_id, f"--project={project}"])
+        return f"gcloud {_GCLOUD_GROUPS[ACCOUNT]} create {shlex.join([account_id, f'--project={project}'])}"
 
 
 def _resource_name(entry: Grant | Account) -> str | None:
