@@ -18,7 +18,7 @@ from clearance.core.outputs import FindingRecord
 from clearance.core.types import Json, KeyPath, follow
 from clearance.planning.domain import load_domain
 from clearance.stack.config import NAMESPACE, parse_stack
-from clearance.stack.file import Project, StackFile
+from clearance.stack.file import COPY_VARIABLE, Project, StackFile
 from clearance.stack.slips import lost_config
 
 
@@ -91,8 +91,10 @@ async def _declare_the_departed(cluster: Cluster, doubt: Finding | None) -> list
 
 def _stack_file() -> StackFile | None:
     """The engine says neither on which line a value stands nor which nested ones were `secure:`."""
-    path = Project.around(Path.cwd()).stack_path(pulumi.get_stack())
-    return StackFile.read(Path(os.path.relpath(path))) if path.is_file() else None
+    path = Path(os.path.relpath(Project.around(Path.cwd()).stack_path(pulumi.get_stack())))
+    if copy := os.environ.get(COPY_VARIABLE):
+        return StackFile.parse(Path(copy).read_bytes(), path)
+    return StackFile.read(path) if path.is_file() else None
 
 
 def _mark_secret(sections: Json, path: KeyPath) -> None:

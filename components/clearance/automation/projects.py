@@ -1,11 +1,13 @@
 """Where a stack's program and config come from: a project folder, or models in memory."""
 
 import json
+import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 import yaml
 
@@ -18,7 +20,7 @@ from clearance.core.findings import error
 from clearance.core.project import find_project_file
 from clearance.core.types import Json, dig
 from clearance.core.yamlfile import read_bytes
-from clearance.stack.file import Project
+from clearance.stack.file import Project, StackFile
 
 # Not the stack file, since the backend keeps a plain copy of that in its history.
 _PROGRAM = """\
@@ -30,6 +32,13 @@ from clearance.program import run
 values = sealing.unseal({sealed!r}, sealing.run_key())
 run(values["config"], secret_paths=values["secret_paths"], project_dir=Path({project_dir!r}))
 """
+
+
+class Copies(NamedTuple):
+    """One reading of a stack file. There are two, because a salt that the engine adds moves the lines."""
+
+    for_engine: Path
+    for_program: Path
 
 
 @dataclass(frozen=True)
@@ -46,15 +55,22 @@ class FolderSource:
             raise ClearanceError(
                 error("config.no-project", str(self.folder), "There is no Pulumi.yaml.", remedy)
             )
-        path = project.stack_path(stack)
-        # A lost or truncated file means no config, and an update would delete all that the stack declared.
-        if not path.is_file() or not read_bytes(path).strip():
-            message = f"{path.name} is missing or empty."
-            remedy = "Check the name, or restore the file. A stack without config needs `config: {}`."
-            raise ClearanceError(error("config.unknown-stack", f"stack/{stack}", message, remedy))
+        _read_stack_file(project.stack_path(stack), stack)
         if self.create:
             _create_if_missing(Workspace(project.folder, engine), stack, self.secrets_provider)
         yield project.folder
+
+    def copy_stack_file(self, stack: str, private: Path) -> Copies | None:
+        """The engine rewrites a file that it finds without a salt, which would undo a save under way."""
+        path = Path(os.path.relpath(Project.around(self.folder).stack_path(stack)))
+        content = _read_stack_file(path, stack)
+        # If the file has no config, Pulumi Cloud may hold it, and `--config-file` would hide that.
+        if not StackFile.parse(content, path).document.value.get("config"):
+            return None
+        copies = Copies(private / path.name, private / "stack-file")
+        for copy in copies:
+            copy.write_bytes(content)
+        return copies
 
     def files(self, stack: str) -> set[Path]:
         """Those that the engine reads itself, and so may refuse before the program could name them."""
@@ -87,6 +103,9 @@ class MemorySource:
                 )
             yield folder
 
+    def copy_stack_file(self, stack: str, private: Path) -> None:
+        """Nobody else writes this one."""
+
     def files(self, stack: str) -> set[Path]:
         return set()
 
@@ -96,6 +115,15 @@ def export_state(workspace: Workspace, stack: str) -> Json:
     exported = workspace.pulumi_command.run(["stack", "export", f"--stack={stack}"], workspace.work_dir, {})
     state: Json = json.loads(exported.stdout)
     return state
+
+
+def _read_stack_file(path: Path, stack: str) -> bytes:
+    """The engine would take a lost or emptied file for a stack without config."""
+    if path.is_file() and (content := read_bytes(path)).strip():
+        return content
+    message = f"{path.name} is missing or empty."
+    remedy = "Check the name, or restore the file. A stack without config needs `config: {}`."
+    raise ClearanceError(error("config.unknown-stack", f"stack/{stack}", message, remedy))
 
 
 def _create_if_missing(workspace: Workspace, stack: str, secrets_provider: str | None) -> Json | None:

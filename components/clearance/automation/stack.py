@@ -26,6 +26,7 @@ from clearance.core.project import find_project_dir
 from clearance.kube.kubeconfig import Access, is_contents
 from clearance.kube.read_set import ReadSet, replay_access
 from clearance.stack.config import NAMESPACE
+from clearance.stack.file import COPY_VARIABLE
 
 Operation = Literal["preview", "up", "refresh", "destroy"]
 Section = BaseModel | Mapping[str, Any] | None
@@ -142,7 +143,7 @@ class Stack:
         )
 
     def _run(
-        self, operation: Operation, on_change: OnChange, on_warning: OnWarning = None, **options: bool
+        self, operation: Operation, on_change: OnChange, on_warning: OnWarning = None, **options: object
     ) -> Result:
         recorder = Recorder(on_change, on_warning, is_refresh=operation == "refresh")
         failure: Exception | None = None
@@ -153,6 +154,9 @@ class Stack:
                 with self._source.open(self.name, self._engine, key) as folder:
                     # The Kubernetes plugin copies its kubeconfig to a temporary file, and leaves it behind.
                     env = {journal.VARIABLE: str(notes), sealing.VARIABLE: key, "TMPDIR": private}
+                    if copies := self._source.copy_stack_file(self.name, Path(private)):
+                        options["config_file"] = str(copies.for_engine)
+                        env[COPY_VARIABLE] = str(copies.for_program)
                     stack = automation.Stack.select(self.name, Workspace(folder, self._engine, env))
                     log, failure = _operate(stack, operation, recorder, options)
                     outputs = recorder.outputs if operation == "preview" else _stored_outputs(stack)
@@ -186,8 +190,11 @@ class Stack:
 
 
 def _operate(
-    stack: automation.Stack, operation: Operation, recorder: Recorder, options: Mapping[str, bool]
+    stack: automation.Stack, operation: Operation, recorder: Recorder, options: Mapping[str, object]
 ) -> tuple[str, Exception | None]:
+    if operation != "preview":
+        # To decrypt its summary, the SDK would have the CLI open the stack file itself, and perhaps save it.
+        options = {**options, "show_secrets": False}
     try:
         return getattr(stack, operation)(on_event=recorder, color="never", **options).stdout, None
     except EngineError as failure:

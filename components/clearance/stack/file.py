@@ -17,6 +17,8 @@ from clearance.core.yamlscalars import Dialect
 
 STACK_KEYS = frozenset({"config", "encryptedkey", "encryptionsalt", "environment", "secretsprovider"})
 STACK_FILE_NAME = re.compile(r"Pulumi\.(.+)\.ya?ml")
+# In a run that a script started, this names the stack file as the script read it.
+COPY_VARIABLE = "CLEARANCE_STACK_FILE_COPY"
 
 
 @dataclass(frozen=True)
