@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 from cryptography.hazmat.primitives.asymmetric import ed25519
+from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
 from clearance.kube.memory import MemoryApi
 from clearance.kube.reader import Reader
@@ -44,6 +45,7 @@ PODS = deployment("shop", "gateway", {"istio": "edge", "tier": "public"})
 DROPPED = "error route.invalid Route/web"
 EDWARDS = issue(MIDDLE, key=ed25519.Ed25519PrivateKey.generate())
 DH = "-----BEGIN DH PARAMETERS-----\nAAAA\n-----END DH PARAMETERS-----\n"
+PUBLIC_KEY = EDWARDS.key.public_key().public_bytes(Encoding.PEM, PublicFormat.SubjectPublicKeyInfo).decode()
 OPEN = {"allowedListeners": {"namespaces": {"from": "All"}}}
 
 
@@ -67,6 +69,16 @@ def cluster(tmp_path):
         ({"caCertificate": MIDDLE.pem + DH}, True),
         ({"key": LEAF.key_pem + LEAF.pem}, True),
         ({"key": DH.replace("DH", "EC") + LEAF.key_pem}, False),
+        ({"key": LEAF.key_pem + EDWARDS.key_pem}, True),
+        ({"key": LEAF.key_pem + MIDDLE.key_pem}, False),
+        ({"key": LEAF.key_pem + DH.replace("DH PARAMETERS", "PRIVATE KEY")}, True),
+        ({"caCertificate": MIDDLE.pem + DH.replace("DH PARAMETERS", "PUBLIC KEY")}, True),
+        ({"caCertificate": MIDDLE.pem + PUBLIC_KEY}, False),
+        # Go skips a block that is not base64.
+        (
+            {"caCertificate": MIDDLE.pem + DH.replace("DH PARAMETERS", "PUBLIC KEY").replace("AAAA", "?")},
+            False,
+        ),
         ({"insecureEdgeTerminationPolicy": "Allow"}, False),
         ({"insecureEdgeTerminationPolicy": "redirect"}, True),
     ],
@@ -170,6 +182,18 @@ def test_a_gateways_own_listener_comes_before_a_listener_sets(port, expected):
     assert faults(checked(edge, more, WEB, tls_secret("shop", "new"))) == expected
 
 
+@pytest.mark.parametrize(("rules", "is_served"), [(OPEN, True), ({}, False)])
+def test_a_listener_set_covers_a_route_only_if_its_gateway_admits_it(rules, is_served):
+    more = listener_set("shop", listener("https", "web", HOST))
+    app = http_route("shop", HOST, kind="ListenerSet", name="more")
+    findings = checked(gateway_with("shop", **rules), more, app, WEB)
+    assert {f.subject: f.severity for f in findings if f.check == "certificate.host"} == (
+        {"ListenerSet/shop/more": "ok", "HTTPRoute/shop/app": "ok"}
+        if is_served
+        else {"HTTPRoute/shop/app": "warning"}
+    )
+
+
 def test_a_port_serves_either_plain_text_or_tls():
     def lost(*manifests):
         return faults(f for f in checked(*manifests, WEB) if f.check != "certificate.none")
@@ -223,6 +247,23 @@ def test_an_istio_server_without_a_secret_takes_its_host_or_port_too(first, is_d
         "skipped certificate.none Gateway/edge",
         *["warning gateway.not-attached Gateway/late"] * is_dropped,
     ]
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "is_dropped"),
+    [
+        (["*", HOST], ["*/*"], True),
+        (["*"], [HOST, "*"], True),
+        (["*"], [HOST], False),
+        (["*/*", HOST], [HOST], False),
+    ],
+)
+def test_any_host_is_a_host_that_only_one_istio_server_gets(first, second, is_dropped):
+    edge, late = istio_gateway("shop", "edge"), istio_gateway("shop", "late")
+    edge["spec"]["servers"][0]["hosts"], late["spec"]["servers"][0]["hosts"] = first, second
+    assert (
+        "warning gateway.not-attached Gateway/late" in faults(checked(edge, late, PODS, WEB))
+    ) is is_dropped
 
 
 def test_an_istio_gateway_without_a_selector_is_on_every_gateway():

@@ -17,7 +17,7 @@ def first_come(uses: Iterable[Use]) -> Iterator[Use]:
     openers: dict[str, Use] = {}
     for use in uses:
         first = openers.setdefault(use.port, use)
-        claims = [(use.port, host) for host in use.hosts or [_ANY_HOST]]
+        claims = [(use.port, host) for host in use.claims or use.hosts or [_ANY_HOST]]
         taken = next((claim for claim in claims if claim in holders), None)
         if use.is_plain:
             yield use

@@ -42,6 +42,8 @@ class Use:
     """Starts a sentence, such as "The listener `https`"."""
     path: KeyPath
     hosts: tuple[str, ...] = ()
+    claims: tuple[str, ...] = ()
+    """What it takes on its port, if not just `hosts`. `*` is every host that no other use names."""
     port: str = ""
     """Where the source lets the user choose one."""
     is_plain: bool = False

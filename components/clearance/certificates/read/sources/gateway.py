@@ -30,7 +30,7 @@ class Listener(NamedTuple):
 class Proxy:
     """The TLS listeners of a Gateway and its ListenerSets, which share its ports."""
 
-    def __init__(self, members: Mapping[Ref, Json]) -> None:
+    def __init__(self, members: Mapping[Ref, Json], *, is_served: bool = True) -> None:
         # Within one object no listener wins a conflict, so a plain one spoils the port wherever it stands.
         claims = [
             listener
@@ -39,7 +39,8 @@ class Proxy:
         ]
         self.listeners: dict[Ref, list[Listener]] = {owner: [] for owner in members}
         by_port = defaultdict(list)
-        for claim, use in zip(claims, first_come(claim.use for claim in claims), strict=True):
+        uses = first_come(replace(claim.use, is_served=is_served) for claim in claims)
+        for claim, use in zip(claims, uses, strict=True):
             if not use.is_plain:
                 self.listeners[use.owner].append(Listener(claim.spec, use))
                 by_port[use.port].append(use)
@@ -49,7 +50,9 @@ class Proxy:
 def proxy_of(owner: Ref, manifest: Json, objects: Objects) -> Proxy:
     """A ListenerSet that is not known to be attached stands alone."""
     shared = objects.once(_proxy, _gateway_of(owner, manifest))
-    return shared if owner in shared.listeners else Proxy({owner: manifest})
+    if owner in shared.listeners:
+        return shared
+    return Proxy({owner: manifest}, is_served=not _detached(owner, manifest, objects))
 
 
 def _gateway_of(owner: Ref, manifest: Json) -> Ref:
@@ -135,8 +138,7 @@ def _references(owner: Ref, place: str, listener: Any) -> tuple[list[Ref], list[
 
 def _uses(owner: Ref, manifest: Json, objects: Objects) -> Iterator[Use]:
     uses = [use for spec, use in proxy_of(owner, manifest, objects).listeners[owner] if _ends_tls(spec)]
-    if uses and owner.kind != GATEWAY and (finding := _detached(owner, manifest, objects)):
-        uses = [replace(use, is_served=False) for use in uses]
+    if uses and (finding := _detached(owner, manifest, objects)):
         uses.append(
             Use(owner=owner, place="`spec.parentRef`", path=("spec", "parentRef"), findings=(finding,))
         )
@@ -144,7 +146,8 @@ def _uses(owner: Ref, manifest: Json, objects: Objects) -> Iterator[Use]:
 
 
 def _detached(owner: Ref, manifest: Json, objects: Objects) -> Finding | None:
-    gateway = _gateway_of(owner, manifest)
+    if (gateway := _gateway_of(owner, manifest)) == owner:
+        return None
     found = _find(gateway, objects)
     if found is None and not objects.within(GATEWAY, gateway.namespace).unread:
         cause, remedy = "does not exist", "Create it, or correct `spec.parentRef`."

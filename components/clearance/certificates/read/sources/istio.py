@@ -66,13 +66,15 @@ def _merged(objects: Objects) -> dict[Ref, dict[Use, None]]:
 
 def _server(owner: Ref, index: int, server: Any) -> Use:
     # A host may start with the namespace whose VirtualServices may use it.
-    hosts = [host.rpartition("/")[2] for host in items_at(server, "hosts") if isinstance(host, str)]
+    written = [host for host in items_at(server, "hosts") if isinstance(host, str)]
+    hosts = [host.rpartition("/")[2] for host in written]
     place = f"Istio's server `{text_at(server, 'port', 'name') or index}`"
     return Use(
         owner=owner,
         place=place,
         path=("spec", "servers", index),
         hosts=hosts_in(host for host in hosts if host != "*"),
+        claims=("*",) if "*/*" in written else hosts_in(hosts),
         port=text_at(server, "port", "number"),
         is_plain=_is_plain(server) or not isinstance(dig(server, "tls"), dict),
         demand=Demand.PART,
