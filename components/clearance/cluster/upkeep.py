@@ -9,7 +9,7 @@ from pathlib import Path
 
 from clearance.core.errors import ClearanceError
 from clearance.core.findings import error
-from clearance.core.report import printable
+from clearance.core.report import printable, some
 from clearance.core.types import Json
 from clearance.kube.api import Api, unless_abandoned
 from clearance.kube.connection import Connection, read_uid
@@ -98,10 +98,9 @@ def refuse_to_drop(lock: Json) -> None:
         left = [] if _are_retained(records) else _holdings(lock).still_held(records)
     left += [r for r in {r.subject: r for r in reversed(records)}.values() if r.is_only_grants]
     if names := sorted({record.label or record.subject for record in left}):
-        more = f" and {len(names) - _MOST_NAMED} more" * (len(names) > _MOST_NAMED)
         message = (
             "This run would drop or replace the component, which still delivers "
-            f"{', '.join(names[:_MOST_NAMED])}{more}. Nothing of it was removed."
+            f"{some(names, _MOST_NAMED)}. Nothing of it was removed."
         )
         needs_prune = any(r.source or any(p.is_precious for p in r.places) for r in left)
         remedy = (

@@ -7,11 +7,10 @@ from dataclasses import dataclass
 
 from clearance.core.concurrency import Task, run_tasks
 from clearance.core.findings import Finding
-from clearance.core.report import printable
+from clearance.core.report import printable, some
 
 _FIRST_PAUSE_SECONDS = 0.5
 _LONGEST_PAUSE_SECONDS = 10.0
-_MOST_NAMED = 3
 _OUTAGES_IN_A_ROW = 3
 
 
@@ -42,10 +41,8 @@ Progress = Callable[[Sequence[str], float], None]
 
 
 def print_progress(waiting: Sequence[str], seconds_left: float) -> None:
-    more = f" and {len(waiting) - _MOST_NAMED} more" * (len(waiting) > _MOST_NAMED)
-    names = ", ".join(waiting[:_MOST_NAMED]) + more
     print(
-        printable(f"Waiting up to {seconds_left:.0f} s for the grants of {names}."),
+        printable(f"Waiting up to {seconds_left:.0f} s for the grants of {some(waiting)}."),
         file=sys.stderr,
         flush=True,
     )

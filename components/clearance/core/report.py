@@ -52,6 +52,13 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
+def some(items: Iterable[object], shown: int = 3) -> str:
+    """Such as `a, b, c and 2 more`."""
+    texts = list(dict.fromkeys(map(str, items)))
+    rest = f" and {len(texts) - shown} more" if len(texts) > shown else ""
+    return ", ".join(texts[:shown]) + rest
+
+
 def render_table(columns: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     cells = [[printable(cell) for cell in row] for row in (columns, *rows)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]

@@ -9,6 +9,7 @@ from clearance.core.credential import Credential
 from clearance.core.errors import ClearanceError
 from clearance.core.findings import Finding, Severity, error, has_error, warning
 from clearance.core.planlines import Mark, PlanLine
+from clearance.core.report import some
 from clearance.core.types import Json
 from clearance.core.waiving import waive
 from clearance.graph.users import users_of
@@ -127,8 +128,7 @@ class Remover:
         users = {str(user) for ref in own for user in self._users[ref] or () if user not in own}
         users.update(user for ref in own for user in self.domain.rules.users(ref, reader))
         if users:
-            more = f" and {len(users) - _MOST_USERS} more" * (len(users) > _MOST_USERS)
-            reason = f"it is still used by {', '.join(sorted(users)[:_MOST_USERS])}{more}"
+            reason = f"it is still used by {some(sorted(users), _MOST_USERS)}"
             return Obstacle(IN_USE, reason, f"Remove what uses it first. To revoke it now, {_PRUNE}.")
         if unknown := sorted(ref.namespace for ref in own if self._users[ref] is None):
             reason = f"the workloads in {unknown[0]} cannot be listed, and one of them may still use it"

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from clearance.core.findings import Finding, Location
+from clearance.core.report import some
 from clearance.core.types import KeyPath, dig, follow
 from clearance.core.yamlfile import Document
 from clearance.graph.fields import text_at
@@ -23,10 +24,7 @@ def found_in(finding: Finding, builds: Sequence[Build]) -> Finding:
     """A fault in a base is one finding, however many overlays have it."""
     names = sorted({build.name for build in builds})
     noun = ("chart" if builds[0].may_need_values else "overlay") + "s" * (len(names) > 1)
-    more = f" and {len(names) - _MOST_NAMED} more" * (len(names) > _MOST_NAMED)
-    return replace(
-        finding, message=f"{finding.message} This is in the {noun} {', '.join(names[:_MOST_NAMED])}{more}."
-    )
+    return replace(finding, message=f"{finding.message} This is in the {noun} {some(names, _MOST_NAMED)}.")
 
 
 class Origins:

@@ -3,10 +3,10 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
-from clearance.certificates.decide.wording import some
 from clearance.certificates.read.observe import Observed
 from clearance.certificates.read.use import Demand, Use
 from clearance.core.findings import Finding, error, fault, ok, skipped
+from clearance.core.report import some
 from clearance.x509.bundle import Report
 from clearance.x509.hosts import canonical, covers, covers_part
 

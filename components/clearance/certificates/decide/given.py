@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from clearance.certificates.decide.survey import Survey
-from clearance.certificates.decide.wording import some
 from clearance.certificates.read.cert_manager import CERTIFICATE
 from clearance.certificates.read.given import Given, is_unfollowed, misspelt
 from clearance.certificates.read.observe import Observed
 from clearance.certificates.read.use import Use
 from clearance.core.findings import Finding, ok, skipped
+from clearance.core.report import some
 from clearance.core.types import KeyPath, follow
 from clearance.kube.kinds import Ref
 

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field, replace
 from clearance.certificates.decide.coverage import Coverage, judge_hosts
 from clearance.certificates.decide.reference import judge_reference
 from clearance.certificates.decide.secret import examine_secret
-from clearance.certificates.decide.wording import some
 from clearance.certificates.read.observe import Observed
 from clearance.certificates.read.use import Use
 from clearance.core.findings import Finding, Severity
+from clearance.core.report import some
 from clearance.kube.kinds import Ref
 from clearance.x509.authority import judge_authority
 from clearance.x509.bundle import Bundle, Report, examine

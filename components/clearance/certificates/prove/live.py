@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from functools import partial
 
 from clearance.certificates.decide.survey import Survey
-from clearance.certificates.decide.wording import some
 from clearance.certificates.model.config import Endpoint, split_address
 from clearance.certificates.read.observe import Observed
 from clearance.certificates.read.serving import Sni
 from clearance.certificates.read.use import Use
 from clearance.core.concurrency import Task, run_tasks
 from clearance.core.findings import Finding, error, ok, skipped
+from clearance.core.report import some
 from clearance.core.service import Refused
 from clearance.core.unknown import is_unknown
 from clearance.kube.kinds import SECRET, Ref

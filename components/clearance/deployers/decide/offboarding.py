@@ -5,6 +5,7 @@ from operator import methodcaller
 
 from clearance.core.credential import Credential
 from clearance.core.refs import Ref
+from clearance.core.report import some
 from clearance.deployers.read.tokens import TOKEN_TYPE
 from clearance.graph.kinds import ROLE_BINDING
 from clearance.kube.kinds import SECRET
@@ -19,10 +20,7 @@ def what_stays(own: Sequence[Ref], going: Set[Ref], credentials: Sequence[Creden
     ours = (c.label or c.subject for c in credentials if c.is_managed and _reaches(c, namespaces))
     theirs = (name for namespace in namespaces for name in _ways_into(namespace, going, run))
     names = list(dict.fromkeys([*sorted(ours), *theirs]))
-    more = f" and {len(names) - _MOST_NAMED} more" * (len(names) > _MOST_NAMED)
-    rest = (
-        f"still valid there: {', '.join(names[:_MOST_NAMED])}{more}" if names else "no other access was found"
-    )
+    rest = f"still valid there: {some(names, _MOST_NAMED)}" if names else "no other access was found"
     return f"its tokens and its rights in {', '.join(namespaces) or 'its namespaces'} end; {rest}"
 
 

@@ -6,6 +6,7 @@ from difflib import get_close_matches
 from functools import cached_property
 
 from clearance.core.findings import Finding, error, fault, ok, skipped, warning
+from clearance.core.report import some
 from clearance.core.types import Json, dig
 from clearance.graph import kinds
 from clearance.graph.fields import mapping_at
@@ -69,10 +70,8 @@ class References:
             return skipped(UNKNOWN, subject, f"{_uses(link)}, whose keys are not known before it is made.")
         if keys is None or not wanted or not keys.isdisjoint(link.keys):
             return ok("reference.found", subject, f"{_uses(link)}.")
-        listed = ", ".join(sorted(keys)[:_MOST_KEYS]) + ", and more" * (len(keys) > _MOST_KEYS)
-        message = (
-            f"It needs the key `{wanted}` of {link.target}. {has} {f'only: {listed}' if keys else 'no keys'}."
-        )
+        listed = f"only: {some(sorted(keys), _MOST_KEYS)}" if keys else "no keys"
+        message = f"It needs the key `{wanted}` of {link.target}. {has} {listed}."
         by_lower = {key.lower(): key for key in keys}
         close = get_close_matches(wanted.lower(), by_lower, n=1)
         remedy = f"Did you mean `{by_lower[close[0]]}`? " if close else ""

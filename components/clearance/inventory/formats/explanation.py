@@ -1,10 +1,10 @@
 """`clearance why`, for a terminal and for scripts."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from clearance.core.findings import Finding, Severity
-from clearance.core.report import printable
+from clearance.core.report import printable, some
 from clearance.inventory.explanation import Explanation
 from clearance.inventory.formats.json import entry_of
 from clearance.inventory.found import REFERENCE
@@ -49,13 +49,9 @@ def _chain(row: Row, explanation: Explanation) -> Iterator[str]:
     secrets = [place for place in entry.places if place.startswith("Secret/") and "/*/" not in entry.source]
     held_in = list(dict.fromkeys([*secrets[:1], entry.source, *secrets[1:], credential.subject]))
     makers = explanation.makers.get(held_in[0], ())
-    yield " -> ".join([*makers[:1], *held_in, *filter(None, [_some(credential.users)])])
+    yield " -> ".join([*makers[:1], *held_in, *filter(None, [some(credential.users, 2)])])
     if credential.kind != REFERENCE and (credential.identity or credential.expires):
         facts = [f"{credential.kind} {credential.identity}".strip(), f"expires: {row.expires_on}"]
         has_reach = credential.reach and ", ".join(credential.reach) != credential.identity
-        facts += [f"reaches {_some(credential.reach, 3)}"] * bool(has_reach)
+        facts += [f"reaches {some(credential.reach)}"] * bool(has_reach)
         yield "  " + "; ".join([*facts, *entry.facts, *(MEANINGS[note].lower() for note in row.notes)])
-
-
-def _some(names: Sequence[str], most: int = 2) -> str:
-    return ", ".join(names[:most]) + f" and {len(names) - most} more" * (len(names) > most)
