@@ -61,4 +61,41 @@ def test_a_typo_fails_the_run_with_its_line_but_keeps_no_watcher_from_starting(p
     stack = Stack.from_project("test", project.folder, env=project.env)
     stack.verify()
     result = stack.up()
-    assert (result.succeeded, [finding.location.line for finding in result.findings]) == (False, [3])
+    assert (result.succeeded, [str(f.location) for f in result.findings]) == (
+        False,
+        ["stacks/Pulumi.test.yaml:3"],
+    )
+
+
+def test_a_first_config_is_not_undone_either(project, tmp_path):
+    project.configure()
+    result = Stack.from_project(
+        "test", project.folder, env=during_a_save(project, tmp_path / "bin")
+    ).preview()
+    assert (result.succeeded, project.stack_file.read_text()) == (True, "")
+
+
+def test_a_check_decrypts_the_file_that_it_read(project, namespace, tmp_path):
+    project.configure(gcp=gcp(namespace, "cart"))
+    project.set_secret("gcp.workloads[0].serviceAccount", "not an address")
+    project.env = during_a_save(project, tmp_path / "bin")
+    assert "This address is empty" in project.run("clearance", "check", "--stack", "test", fails=True).output
+
+
+@pytest.mark.parametrize(("setting", "ending"), [("stackConfigDir", ".yml"), ("config", ".yaml")])
+def test_a_run_takes_the_file_that_the_engine_would(project, tmp_path, setting, ending):
+    (project.folder / "Pulumi.yaml").unlink()
+    (project.folder / f"Pulumi{ending}").write_text(
+        f"{{name: clearance, runtime: python, {setting}: ../cfg}}"
+    )
+    project.write_program("import pulumi\npulumi.export('file', pulumi.Config('own').get('file'))")
+    (link := tmp_path / "links" / "current").parent.mkdir()
+    link.symlink_to(project.folder)
+    for folder in (project.folder, project.folder.parent / "cfg", link.parent / "cfg"):
+        folder.mkdir(exist_ok=True)
+        for path in (folder / "Pulumi.test.yaml", folder / "Pulumi.test.yml"):
+            path.write_text(yaml.safe_dump({"config": {"own:file": str(path)}}))
+
+    ours = Stack.from_project("test", link, env=project.env).up().outputs["file"]
+    engines = project.pulumi("config", "get", "own:file").stdout.strip()
+    assert ours == engines == str(project.folder.parent / "cfg" / f"Pulumi.test{ending}")

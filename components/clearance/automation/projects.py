@@ -7,7 +7,6 @@ from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import NamedTuple
 
 import yaml
 
@@ -34,13 +33,6 @@ run(values["config"], secret_paths=values["secret_paths"], project_dir=Path({pro
 """
 
 
-class Copies(NamedTuple):
-    """One reading of a stack file. There are two, because a salt that the engine adds moves the lines."""
-
-    for_engine: Path
-    for_program: Path
-
-
 @dataclass(frozen=True)
 class FolderSource:
     folder: Path
@@ -60,17 +52,9 @@ class FolderSource:
             _create_if_missing(Workspace(project.folder, engine), stack, self.secrets_provider)
         yield project.folder
 
-    def copy_stack_file(self, stack: str, private: Path) -> Copies | None:
-        """The engine rewrites a file that it finds without a salt, which would undo a save under way."""
-        path = Path(os.path.relpath(Project.around(self.folder).stack_path(stack)))
-        content = _read_stack_file(path, stack)
-        # If the file has no config, Pulumi Cloud may hold it, and `--config-file` would hide that.
-        if not StackFile.parse(content, path).document.value.get("config"):
-            return None
-        copies = Copies(private / path.name, private / "stack-file")
-        for copy in copies:
-            copy.write_bytes(content)
-        return copies
+    def stack_file(self, stack: str) -> StackFile:
+        path = Project.around(self.folder).stack_path(stack)
+        return StackFile.parse(_read_stack_file(path, stack), path, os.path.relpath(path, self.folder))
 
     def files(self, stack: str) -> set[Path]:
         """Those that the engine reads itself, and so may refuse before the program could name them."""
@@ -103,8 +87,8 @@ class MemorySource:
                 )
             yield folder
 
-    def copy_stack_file(self, stack: str, private: Path) -> None:
-        """Nobody else writes this one."""
+    def stack_file(self, stack: str) -> None:
+        """The user has none."""
 
     def files(self, stack: str) -> set[Path]:
         return set()

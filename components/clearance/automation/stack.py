@@ -154,9 +154,11 @@ class Stack:
                 with self._source.open(self.name, self._engine, key) as folder:
                     # The Kubernetes plugin copies its kubeconfig to a temporary file, and leaves it behind.
                     env = {journal.VARIABLE: str(notes), sealing.VARIABLE: key, "TMPDIR": private}
-                    if copies := self._source.copy_stack_file(self.name, Path(private)):
-                        options["config_file"] = str(copies.for_engine)
-                        env[COPY_VARIABLE] = str(copies.for_program)
+                    file = self._source.stack_file(self.name)
+                    if file and (copy := file.copy_into(Path(private))):
+                        # The program gets its own copy, since a salt that the engine adds moves the lines.
+                        (unchanged := Path(private, "stack-file")).write_bytes(file.content)
+                        options["config_file"], env[COPY_VARIABLE] = str(copy), str(unchanged)
                     stack = automation.Stack.select(self.name, Workspace(folder, self._engine, env))
                     log, failure = _operate(stack, operation, recorder, options)
                     outputs = recorder.outputs if operation == "preview" else _stored_outputs(stack)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -25,12 +25,16 @@ COPY_VARIABLE = "CLEARANCE_STACK_FILE_COPY"
 class Project:
     folder: Path
     manifest: Json
+    suffix: str = ".yaml"
+    """That of its own file. The engine reads no stack file with another."""
 
     @classmethod
     def around(cls, folder: Path) -> "Project":
         """Outside any project, a stack file is taken to be for this repository's program."""
         if file := find_project_file(folder):
-            return cls(file.parent, load_mapping(read_bytes(file), str(file), Dialect.PULUMI).value)
+            return cls(
+                file.parent, load_mapping(read_bytes(file), str(file), Dialect.PULUMI).value, file.suffix
+            )
         return cls(folder.absolute(), {})
 
     @property
@@ -39,7 +43,9 @@ class Project:
 
     @property
     def stack_dir(self) -> Path:
-        return self.folder / str(self.manifest.get("stackConfigDir", ""))
+        # A text under `config` is the setting's older spelling.
+        older = config if isinstance(config := self.manifest.get("config"), str) else ""
+        return self.folder / str(self.manifest.get("stackConfigDir", older))
 
     @cached_property
     def program(self) -> str:
@@ -59,13 +65,11 @@ class Project:
 
     def stack_path(self, stack: str) -> Path:
         """`stack` may be qualified, as in `acme/platform/prod`."""
-        path = self.stack_dir / f"Pulumi.{stack.rpartition('/')[2]}.yaml"
-        return other if not path.exists() and (other := path.with_suffix(".yml")).exists() else path
+        return self.stack_dir / f"Pulumi.{stack.rpartition('/')[2]}{self.suffix}"
 
     def stack_names(self) -> list[str]:
-        return sorted(
-            {m[1] for path in self.stack_dir.glob("Pulumi.*") if (m := STACK_FILE_NAME.fullmatch(path.name))}
-        )
+        paths = self.stack_dir.glob(f"Pulumi.*{self.suffix}")
+        return sorted(named[1] for path in paths if (named := STACK_FILE_NAME.fullmatch(path.name)))
 
     def qualify(self, key: str) -> str:
         return key if ":" in key else f"{self.name}:{key}"
@@ -84,21 +88,32 @@ class StackFile:
     name: str
     project: Project
     document: Document
+    content: bytes = field(repr=False)
 
     @classmethod
     def read(cls, path: Path) -> "StackFile":
         return cls.parse(read_bytes(path), path)
 
     @classmethod
-    def parse(cls, content: bytes, path: Path) -> "StackFile":
-        document = load_mapping(content, str(path), Dialect.PULUMI)
+    def parse(cls, content: bytes, path: Path, shown_as: str = "") -> "StackFile":
+        document = load_mapping(content, shown_as or str(path), Dialect.PULUMI)
         if not isinstance(document.value.get("config"), dict | None):
             finding = error(
                 "config.invalid", "config", "Expected a mapping.", "Write it as key: value pairs."
             )
             raise ClearanceError(replace(finding, location=document.locate("config")))
         named = STACK_FILE_NAME.fullmatch(path.name)
-        return cls(named[1] if named else path.stem, Project.around(path.parent), document)
+        return cls(named[1] if named else path.stem, Project.around(path.parent), document, content)
+
+    def copy_into(self, folder: Path) -> Path | None:
+        """For `--config-file`. The CLI rewrites a file in which it finds no salt, even during a save.
+
+        None if Pulumi Cloud may hold the stack's config, which that flag would hide.
+        """
+        if not any(value for key, value in self.document.value.items() if key != "environment"):
+            return None
+        (copy := folder / f"Pulumi.{self.name}.yaml").write_bytes(self.content)
+        return copy
 
     def config(self) -> Json:
         """By qualified key, with every `secure:` value unknown."""

@@ -4,6 +4,7 @@ import json
 import subprocess
 from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from clearance.core.config import suggest
 from clearance.core.errors import ClearanceError
@@ -38,7 +39,7 @@ def read_named_stack(stack: str, folder: Path, *, offline: bool) -> tuple[StackF
         )
     file = StackFile.read(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
     # A backend or a key service is a connection too.
-    return file, _decrypt(stack, project) if file.needs_pulumi and not offline else None
+    return file, _decrypt(stack, project, file) if file.needs_pulumi and not offline else None
 
 
 def audit_stack_file(
@@ -75,18 +76,20 @@ def _ledgers(stack: str, project: Project) -> Ledgers:
     return ledgers
 
 
-def _decrypt(stack: str, project: Project) -> Json | None:
+def _decrypt(stack: str, project: Project, file: StackFile) -> Json | None:
     """None without the CLI, the backend or the key, as in a pull request."""
     command = ["pulumi", "config", "--json", "--show-secrets", "--non-interactive", f"--stack={stack}"]
     try:
-        done = subprocess.run(
-            command,
-            cwd=project.folder,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            check=True,
-            timeout=_DECRYPT_SECONDS,
-        )
+        with TemporaryDirectory(prefix="clearance-") as private:
+            copy = file.copy_into(Path(private))
+            done = subprocess.run(
+                [*command, f"--config-file={copy}"] if copy else command,
+                cwd=project.folder,
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                check=True,
+                timeout=_DECRYPT_SECONDS,
+            )
     except (OSError, subprocess.SubprocessError):
         return None
     return {
