@@ -16,7 +16,7 @@ from clearance.kube.connection import Connection, read_uid
 from clearance.kube.identity import KEY, wrong_cluster
 from clearance.kube.reader import Reader
 from clearance.planning.domain import load_domain
-from clearance.planning.ledger import Record, decode_records, encode_records, uncovered
+from clearance.planning.ledger import Record, decode_records, encode_records, latest_in, uncovered
 from clearance.planning.marks import Ending, Holdings
 from clearance.planning.ownership import Owner
 from clearance.planning.removal import KEPT, still_remembered
@@ -96,7 +96,7 @@ def refuse_to_drop(lock: Json) -> None:
     records, left = decode_records(lock["records"]), []
     with unless_abandoned():
         left = [] if _are_retained(records) else _holdings(lock).still_held(records)
-    left += [r for r in {r.subject: r for r in reversed(records)}.values() if r.is_only_grants]
+    left += [record for record in latest_in(records).values() if record.is_only_grants]
     if names := sorted({record.label or record.subject for record in left}):
         message = (
             "This run would drop or replace the component, which still delivers "

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 
-from clearance.core.report import printable
+from clearance.core.report import counted, printable
 
 _LONGEST = 50
 _WIDEST_NAME = 50
@@ -33,10 +33,10 @@ def in_order(lines: Iterable[PlanLine]) -> list[PlanLine]:
 
 def render_plan(lines: Iterable[PlanLine], *, whole: bool = False) -> str:
     """A long plan counts its additions, so that they bury nothing that a reviewer must see."""
-    shown, counted = in_order(lines), []
+    shown, summary = in_order(lines), []
     if not whole and len(shown) > _LONGEST and (added := sum(line.mark is Mark.ADDED for line in shown)):
-        count = f"{Mark.ADDED} {added:,} new credential{'s' * (added > 1)}"
-        shown, counted = shown[added:], [f"{count} (`clearance fleet preview --verbose` lists them)"]
+        count = f"{Mark.ADDED} {counted(added, 'new credential')}"
+        shown, summary = shown[added:], [f"{count} (`clearance fleet preview --verbose` lists them)"]
     width = max((len(line.name) for line in shown if len(line.name) <= _WIDEST_NAME), default=0)
     rows = (printable(f"{line.mark} {line.name:<{width}}   {line.text}").rstrip() for line in shown)
-    return "\n".join([*counted, *rows])
+    return "\n".join([*summary, *rows])

@@ -38,10 +38,8 @@ class SealedError(Refused, ClearanceError):
     cause = "the sandbox allows only loopback addresses"
 
     def __init__(self) -> None:
-        check, remedy = (
-            "sandbox.sealed",
-            "Run it with `clearance sandbox exec --online`, or outside the sandbox.",
-        )
+        check = "sandbox.sealed"
+        remedy = "Run it with `clearance sandbox exec --online`, or outside the sandbox."
         self.finding, self.may_be_delay = skipped(check, "", f"Not checked: {self.cause}.", remedy), False
         message = f"A server is out of reach: {self.cause}."
         ClearanceError.__init__(self, error(check, "sandbox", message, remedy))

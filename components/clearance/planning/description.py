@@ -9,7 +9,7 @@ from clearance.core.findings import BROKEN, Severity
 from clearance.core.planlines import Mark, PlanLine
 from clearance.core.redaction import Secrets
 from clearance.planning.claims import ClaimedWrites
-from clearance.planning.ledger import Record
+from clearance.planning.ledger import Record, latest_in
 from clearance.planning.ownership import Owner, marked_by
 from clearance.planning.plan import CloudResource, DesiredObject, FieldPatch, Mode
 
@@ -31,7 +31,7 @@ def describe(
         for subject in write.credentials:
             writes[subject].append(write)
     touched = [*(o for o in claimed.objects if o.ref in claimed.differing), *claimed.patches]
-    latest = {record.subject: record for record in reversed(before)}
+    latest = latest_in(before)
     granted, former = _labels(remote), _labels(e for record in latest.values() for e in record.remote)
     # The run may no longer know the secret that would mask these.
     hidden = {entry.label for record in before for entry in record.remote if entry.is_secret}

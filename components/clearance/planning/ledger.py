@@ -162,16 +162,20 @@ def unclaimed(records: Iterable[Record], elsewhere: Set[str]) -> list[Record]:
     return rest
 
 
+def latest_in(records: Sequence[Record]) -> dict[str, Record]:
+    """By subject. A ledger lists the latest first."""
+    return {record.subject: record for record in reversed(records)}
+
+
 def has_news(old: Sequence[Record], new: Sequence[Record]) -> bool:
     """Forgetting is no change of a ledger, or the run after a removal would have one.
 
     So its outputs may list more than there is. A place is checked against its mark, but a grant has none. It
     must not be left in the outputs while the program could declare it again from them.
     """
-    latest = {record.subject: record for record in reversed(new)}
-    unsettled = {subject for subject, record in latest.items() if not record.is_settled}
-    firsts = {record.subject: record for record in reversed(old)}.values()
-    risky = [*(r for r in old if r.subject in unsettled), *(r for r in firsts if r.is_only_grants)]
+    unsettled = {subject for subject, record in latest_in(new).items() if not record.is_settled}
+    risky = [r for r in old if r.subject in unsettled]
+    risky += [r for r in latest_in(old).values() if r.is_only_grants]
     return not (places_in(new) <= places_in(old) and grants_in(risky) <= grants_in(new))
 
 

@@ -19,7 +19,7 @@ def what_stays(own: Sequence[Ref], going: Set[Ref], credentials: Sequence[Creden
     namespaces = sorted({ref.namespace for ref in own if ref.kind == ROLE_BINDING})
     ours = (c.label or c.subject for c in credentials if c.is_managed and _reaches(c, namespaces))
     theirs = (name for namespace in namespaces for name in _ways_into(namespace, going, run))
-    names = list(dict.fromkeys([*sorted(ours), *theirs]))
+    names = [*sorted(ours), *theirs]
     rest = f"still valid there: {some(names, _MOST_NAMED)}" if names else "no other access was found"
     return f"its tokens and its rights in {', '.join(namespaces) or 'its namespaces'} end; {rest}"
 
