@@ -2,7 +2,6 @@
 
 import json
 from datetime import timedelta
-from unittest.mock import patch
 
 import pytest
 import yaml
@@ -12,17 +11,15 @@ from clearance.core.errors import ClearanceError
 from clearance.deployers.act import tokens
 from clearance.deployers.decide.server import is_internal
 from clearance.deployers.prove import sign_in
-from clearance.deployers.read.tokens import deployers_in
 from clearance.graph.kinds import CLUSTER_ROLE, ROLE_BINDING
 from clearance.inventory import take_inventory
-from clearance.kube import review
 from clearance.kube.api import Api, ApiError, Cause
 from clearance.kube.connection import Connection
-from clearance.kube.kinds import DEPLOYMENT, NAMESPACE, SECRET, SERVICE_ACCOUNT
-from clearance.kube.reader import Reader
+from clearance.kube.kinds import NAMESPACE, SECRET, SERVICE_ACCOUNT
 from clearance.sandbox import world
 from clearance.sandbox.admin import wait_for
 from clearance.spinnaker.read.accounts import Origin, from_manifest
+from tests.deployers.support import may_deploy, notices, texts
 from tests.support.access import limited_kubeconfig, rule
 from tests.support.cli import check, clearance, of_severity
 from tests.support.servers import closed_port
@@ -30,18 +27,6 @@ from tests.support.simulation import SimulatedStack, State
 
 HOLD = {"onError": "hold"}
 JWT = f"eyJhbGciOiJSUzI1NiJ9.eyJ{'c3Vi' * 20}.c2ln"
-
-
-def texts(report, name):
-    return " | ".join(line.text for line in report.lines if line.name == name)
-
-
-def notices(report, check):
-    return [finding.message for finding in report.findings if finding.check == check]
-
-
-def may_deploy(kubeconfig, namespace):
-    return review.allows(Connection(kubeconfig).open(), "create", DEPLOYMENT, namespace)
 
 
 def test_the_first_up_gives_every_consumer_a_token_that_works_in_its_namespaces_alone(team):
@@ -350,60 +335,6 @@ def test_a_sound_deployer_can_be_renamed(team):
     team.up(spinnaker=None)
     assert team.admin.get(SERVICE_ACCOUNT.ref(team.home, "shop")) is None
     assert (team.value("cluster-shop", "name"), team.value("cluster-store", "name")) == ("", "store")
-
-
-def renamed_with_its_account(team, **changes):
-    team.entry, team.account = {"name": "store"}, {"kubernetes": {"deployer": "store"}}
-    return team.up(**changes)
-
-
-@pytest.mark.parametrize(
-    "way", ["renamed", "cut short", "to an existing one", "cut short, to an existing one"]
-)
-def test_a_deployer_that_an_account_gives_up_works_until_the_rollout_is_complete(team, way):
-    both = [{"name": name, "namespaces": [team.shop]} for name in ("shop", "store")]
-    team.up(**({"deployers": {"namespace": team.home, "accounts": both}} if "existing" in way else {}))
-    team.finish_the_rollout()
-    old = team.spinnakers()["kubeconfigContents"]
-    if "cut short" in way:
-        with (
-            patch("clearance.deployers.act.settle.accounts_by_deployer", side_effect=KeyError),
-            pytest.raises(KeyError),
-        ):
-            renamed_with_its_account(team)
-
-    for _ in range(2):
-        report = renamed_with_its_account(team)
-        assert "held, not removed, because deployer/store takes over" in texts(report, "deployer/shop")
-        assert report.credentials["deployer/store"].due < clock.now() + timedelta(minutes=1)
-        assert team.spinnakers()["kubeconfigContents"] != old
-        assert may_deploy(old, team.shop)
-
-    team.finish_the_rollout()
-    assert "its tokens and its rights" in texts(team.up(), "deployer/shop")
-    assert team.admin.get(SERVICE_ACCOUNT.ref(team.home, "shop")) is None
-
-
-@pytest.mark.parametrize("first", ["nothing", "a rename", "a run that fails"])
-def test_a_team_that_leaves_its_namespace_to_another_is_cut_off_at_once(team, first):
-    team.up()
-    if first == "a rename":
-        renamed_with_its_account(team)
-    team.entry, team.account = {"name": "next"}, {"name": "next-eu", "kubernetes": {"deployer": "next"}}
-    if first == "a run that fails":
-        with (
-            patch("clearance.deployers.act.settle.accounts_by_deployer", side_effect=KeyError),
-            pytest.raises(KeyError),
-        ):
-            team.up()
-
-    team.up()
-    assert list(deployers_in(team.home, Reader(team.admin.api))) == [SERVICE_ACCOUNT.ref(team.home, "next")]
-
-
-def test_a_secret_namespace_does_not_hide_a_rename(team):
-    team.up(secrets=[team.home])
-    assert "takes over from it" in texts(renamed_with_its_account(team, secrets=[team.home]), "deployer/shop")
 
 
 def test_a_team_that_can_read_the_tokens_is_named(team):
